@@ -1,0 +1,3 @@
+from hapwec_cli.cli.main import main
+
+main()

@@ -1,0 +1,84 @@
+"""The `hapwec` command group and the one error boundary."""
+
+import logging
+import os
+import signal
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+from hapwec_cli import __version__
+from hapwec_cli.errors import HapwecError
+
+COMMANDS = ["assemble", "haplotag", "stats", "compare", "sequences", "inspect", "associate"]
+BAD_INPUT = 1
+KILLED_BY_SIGNAL = 128
+
+
+class LazyGroup(click.Group):
+    """Finds each command as `command` in the module of its name."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return COMMANDS
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"hapwec_cli.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            super().invoke(ctx)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            _drop_standard_output()
+            sys.exit(KILLED_BY_SIGNAL + signal.SIGPIPE)
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="%(version)s")
+def hapwec() -> None:
+    """Work out from sequencing reads which alleles share a chromosome.
+
+    \b
+    Start with:
+      hapwec assemble sample.bam variants.vcf > phased.vcf
+    """
+
+
+def main() -> NoReturn:
+    # BLAS reads these as it loads. Commands run their own threads, which --threads counts.
+    for library in ("OPENBLAS", "OMP", "MKL"):
+        os.environ[f"{library}_NUM_THREADS"] = "1"
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda number, _: sys.exit(KILLED_BY_SIGNAL + number))
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("hapwec: %(message)s"))
+    logging.getLogger("hapwec_cli").addHandler(handler)
+    logging.getLogger("hapwec_cli").setLevel(logging.INFO)
+    try:
+        hapwec.main(prog_name="hapwec", standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.ClickException as error:
+        _fail(f"{error.format_message()} See --help.", error.exit_code)
+    except HapwecError as error:
+        _fail(str(error), BAD_INPUT)
+    except OSError as error:
+        _drop_standard_output()
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), BAD_INPUT)
+    except MemoryError:
+        _fail("out of memory; give the job more, or a smaller part of the input", BAD_INPUT)
+    sys.exit(0)
+
+
+def _drop_standard_output() -> None:
+    """Python flushes again on exit, and would report the same failure a second time."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    click.echo(f"hapwec: error: {' '.join(message.splitlines())}", err=True)
+    sys.exit(status)

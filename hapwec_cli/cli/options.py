@@ -1,0 +1,37 @@
+"""Options that several commands share, each defined once."""
+
+import logging
+
+import click
+
+
+def _silence(context: click.Context, parameter: click.Parameter, quiet: bool) -> bool:
+    if quiet:
+        logging.getLogger("hapwec_cli").setLevel(logging.ERROR)
+    return quiet
+
+
+output = click.option(
+    "-o", "--output", metavar="FILE", help="Write here.  [default: standard output]"
+)
+reference = click.option(
+    "-r", "--reference", metavar="FASTA", help="The reference that the reads were aligned to."
+)
+threads = click.option(
+    "-t",
+    "--threads",
+    type=click.IntRange(1, 1024),
+    metavar="N",
+    help="Threads to use; the result is the same for any number.  [default: the job's cores]",
+)
+quiet = click.option(
+    "-q", "--quiet", is_flag=True, callback=_silence, help="Print nothing but errors."
+)
+min_mapq = click.option(
+    "--min-mapq",
+    type=click.IntRange(0, 255),
+    default=20,
+    show_default=True,
+    metavar="N",
+    help="Ignore alignments of lower mapping quality.",
+)

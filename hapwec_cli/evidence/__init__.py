@@ -1,0 +1,1 @@
+"""From sites and alignments to the read matrix."""

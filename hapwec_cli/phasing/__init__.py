@@ -1,0 +1,1 @@
+"""From the read matrix to haplotypes, blocks and their qualities."""

@@ -1,0 +1,44 @@
+"""Running independent pieces of work on threads, with results in order."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Self, TypeVar
+
+Piece = TypeVar("Piece")
+Result = TypeVar("Result")
+
+
+def available_cores() -> int:
+    """The cores that this job may run on, which on a cluster is fewer than the machine has."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+class Workers:
+    """One pool for a whole run, so that `threads` bounds all stages together."""
+
+    def __init__(self, threads: int | None) -> None:
+        self.threads = threads or available_cores()
+        self._pool = ThreadPoolExecutor(self.threads)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._pool.shutdown(cancel_futures=True)
+
+    def map(self, work: Callable[[Piece], Result], pieces: Iterable[Piece]) -> Iterator[Result]:
+        """Like `map`, running a bounded way ahead. A failing piece raises in the caller."""
+        if self.threads == 1:
+            yield from map(work, pieces)
+            return
+        pending: deque[Future[Result]] = deque()
+        for piece in pieces:
+            pending.append(self._pool.submit(work, piece))
+            if len(pending) > 2 * self.threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
