@@ -1,0 +1,1 @@
+"""Quality-weighted matrix completion. It knows nothing of genomes or files."""
