@@ -10,9 +10,17 @@ __version__ = "0.1.0"
 # Imported on first use, so that `hapwec --help` loads neither numpy nor numba.
 _MODULE_OF = {
     "assemble": "hapwec_cli.pipeline",
+    "error_bound": "hapwec_cli.completion.bounds",
+    "hapwec": "hapwec_cli.completion.algorithm",
+    "nuwec": "hapwec_cli.completion.solver",
+    "quality_weights": "hapwec_cli.completion.algorithm",
 }
 
 if TYPE_CHECKING:
+    from hapwec_cli.completion.algorithm import hapwec as hapwec
+    from hapwec_cli.completion.algorithm import quality_weights as quality_weights
+    from hapwec_cli.completion.bounds import error_bound as error_bound
+    from hapwec_cli.completion.solver import nuwec as nuwec
     from hapwec_cli.pipeline import assemble as assemble
 
 

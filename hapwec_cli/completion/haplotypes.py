@@ -13,7 +13,7 @@ from hapwec_cli.completion.steps import (
     evaluate,
     shrink_truncated,
 )
-from hapwec_cli.completion.weights import NOISE_BY_QUALITY
+from hapwec_cli.completion.weights import MOST_NOISE_SHARE, NOISE_BY_QUALITY
 from hapwec_cli.kernels import helper, kernel
 
 _RANK = 2
@@ -21,7 +21,6 @@ _THRESHOLD_SHARE = 0.25  # of the start's singular value; much more and the star
 _SETTLED_STEPS = 4  # stop once no sign has changed for this long
 _MOST_STEPS = 12
 _PROJECTION_TOLERANCE = 0.1  # before a last Newton step, which about squares it
-_MOST_NOISE_SHARE = 0.5  # of Σ W²; from 1 upwards the optimum is X = 0, which has no signs
 
 
 @kernel
@@ -56,8 +55,8 @@ def orient_columns(
             squared_weights[entry] = weight * weight
             noise += NOISE_BY_QUALITY[qualities[source]] * weight * weight
             total += weight * weight
-    if noise > _MOST_NOISE_SHARE * total:
-        noise = _MOST_NOISE_SHARE * total
+    if noise > MOST_NOISE_SHARE * total:
+        noise = MOST_NOISE_SHARE * total
     problem = Problem(indices[0], indices[1], values, squared_weights, math.sqrt(noise))
 
     singular = _zeros(2, _RANK)

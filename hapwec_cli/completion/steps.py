@@ -39,6 +39,14 @@ class Factors(NamedTuple):
     singular: Floats  # (rank,)
     right: Floats  # (rank, columns)
 
+    def leading(self, rank: int) -> "Factors":
+        """The `rank` largest components, largest first."""
+        order = np.argsort(-self.singular, kind="stable")[:rank]
+        return Factors(self.left[order], self.singular[order], self.right[order])
+
+    def dense(self) -> Floats:
+        return (self.left.T * self.singular) @ self.right
+
 
 @helper
 def dot(first: Floats, first_row: int, second: Floats, second_row: int) -> float:

@@ -6,6 +6,9 @@ from numpy.typing import NDArray
 # Candidates for the weight of the worst quality, which fixes the slope a. Ties go to the flattest.
 _LOWEST_WEIGHTS = np.geomspace(1.0, 0.002, 48)
 
+# The most that δ² may be, as a share of Σ W². From 1 upwards the optimum for ±1 entries is X = 0.
+MOST_NOISE_SHARE = 0.9
+
 
 def expected_noise(qualities: NDArray[np.number]) -> NDArray[np.float64]:
     """The mean of Z² at each entry: a wrong ±1 is off by 2, with probability 10^(−Q/10)."""
