@@ -36,7 +36,7 @@ def orient_columns(
     """Write h1 − h2, unrounded, to `contrast[:column_count]` for a connected CSR window.
 
     Row r holds the entries `row_starts[r]:row_starts[r + 1]`; alleles are ±1.
-    A contrast of 0 is a tie.
+    Where the reads tie, the contrast is arbitrary and may be 0.
     """
     row_count = len(row_starts) - 1
     first = row_starts[0]
