@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from numba import njit
+from numba import njit, types
 
 from hapwec_cli.kernel_cache import KernelCache
 
@@ -24,4 +24,10 @@ def helper(function: Function) -> Function:
     It has no Python wrapper, which halves compile time, and counts no references, which
     would otherwise cost an atomic operation per array argument per call.
     """
-    return cast(Function, njit(**_OPTIONS, _nrt=False, no_cpython_wrapper=True)(function))
+    dispatcher = njit(**_OPTIONS, _nrt=False, no_cpython_wrapper=True)(function)
+    template_for = dispatcher.get_call_template
+    # Left alone, numba compiles a fresh copy for each constant that it sees passed.
+    dispatcher.get_call_template = lambda args, kws: template_for(
+        [types.unliteral(arg) for arg in args], kws
+    )
+    return cast(Function, dispatcher)

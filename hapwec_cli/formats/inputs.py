@@ -1,0 +1,55 @@
+"""Opening an input, which may be a file, a pipe or standard input."""
+
+import os
+import shutil
+import stat
+import sys
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+from typing import BinaryIO
+
+from hapwec_cli.errors import HapwecError
+from hapwec_cli.formats.output import FilePath
+
+
+def display_name(path: FilePath) -> str:
+    return "standard input" if path == "-" else os.fspath(path)
+
+
+def open_input(path: FilePath) -> BinaryIO:
+    if "://" in os.fspath(path) and not os.path.exists(path):
+        raise HapwecError(f"{path}: hapwec never uses the network; download the file first")
+    try:
+        return open(sys.stdin.fileno(), "rb", closefd=False) if path == "-" else open(path, "rb")
+    except OSError as error:
+        raise HapwecError(f"{path}: cannot open: {error.strerror}; check the name") from error
+
+
+def is_regular(file: BinaryIO) -> bool:
+    return stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+
+
+def scratch_folder(cleanup: ExitStack) -> Path:
+    return Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="hapwec-")))
+
+
+def scratch_full(error: OSError) -> HapwecError:
+    return HapwecError(
+        f"{tempfile.gettempdir()}: cannot write a temporary file: {error.strerror};"
+        " free some space or set TMPDIR"
+    )
+
+
+def rereadable(path: FilePath, cleanup: ExitStack) -> Path:
+    """A regular file with the input's bytes: the input itself, or a copy of what a pipe gives."""
+    with open_input(path) as file:
+        if path != "-" and is_regular(file):
+            return Path(path).absolute()
+        copy = scratch_folder(cleanup) / "piped"
+        try:
+            with copy.open("wb") as out:
+                shutil.copyfileobj(file, out)
+        except OSError as error:
+            raise scratch_full(error) from error
+        return copy

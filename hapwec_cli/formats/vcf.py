@@ -1,0 +1,230 @@
+"""The one way into variant calls: VCF or BCF, compressed or not, from a file or a pipe."""
+
+import io
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from hapwec_cli.errors import HapwecError
+from hapwec_cli.formats.bgzf import EOF_BLOCK, OFFSET_BITS, read_range
+from hapwec_cli.formats.binary import as_array
+from hapwec_cli.formats.contig_names import match_contigs, some_names
+from hapwec_cli.formats.htslib import Tool
+from hapwec_cli.formats.index import Index, find_index, read_index, spans
+from hapwec_cli.formats.inputs import display_name, rereadable, scratch_folder, scratch_full
+from hapwec_cli.formats.output import FilePath
+from hapwec_cli.formats.regions import MAX_POSITION, RegionSet, parse_regions
+from hapwec_cli.formats.text import PIECE_BYTES, read_pieces, whole_lines
+from hapwec_cli.formats.vcf_header import VcfHeader, parse_header, to_text
+from hapwec_cli.formats.vcf_lines import (
+    BAD_POSITION,
+    CHROM,
+    FORMAT,
+    HEADER_LINE,
+    LINE_END,
+    POS,
+    SAMPLES,
+    WRONG_COLUMNS,
+    VcfBatch,
+    split_lines,
+)
+
+log = logging.getLogger(__name__)
+_FAULTS = {
+    WRONG_COLUMNS: "expected {} tab-separated columns, as in the header; is it truncated or edited?",
+    BAD_POSITION: f"POS is not a whole number from 0 to {MAX_POSITION}; mend the record",
+    HEADER_LINE: "a header line among the records; join VCFs with bcftools concat, not cat",
+}
+_HEADER_PIECE = 1 << 16
+
+
+@dataclass(frozen=True)
+class Vcf:
+    name: str
+    header: VcfHeader
+    regions: RegionSet | None
+    _text: Path
+
+    @property
+    def samples(self) -> list[str]:
+        return self.header.samples
+
+    def batches(self) -> Iterator[VcfBatch]:
+        """The records in the regions, checked to be well formed and sorted. Can be called again."""
+        line, ordinal = self.header.line_count + 1, 0
+        order = _OrderCheck(self.name)
+        for text in whole_lines(self._body(), self.name):
+            batch, lines = self._split(text, line, ordinal)
+            line, ordinal = line + lines, ordinal + len(batch.positions)
+            if self.regions:
+                batch = _within(batch, self.regions)
+            if len(batch.positions):
+                order.check(batch)
+                yield batch
+
+    def _body(self) -> Iterator[bytes]:
+        skip = self.header.size
+        for piece in read_pieces(self._text, self.name):
+            yield piece[skip:]
+            skip = max(skip - len(piece), 0)
+
+    def _split(self, text: bytes, line: int, ordinal: int) -> tuple[VcfBatch, int]:
+        room, columns = text.count(b"\n") + 1, len(self.header.columns)
+        fields, positions = np.empty((room, LINE_END + 1), np.int64), np.empty(room, np.int64)
+        new_contig = np.empty(room, bool)
+        count, lines, fault = split_lines(as_array(text), columns, fields, positions, new_contig)
+        if fault:
+            raise HapwecError(f"{self.name}, line {line + lines}: {_FAULTS[fault].format(columns)}")
+        starts = np.flatnonzero(new_contig[:count])
+        contigs = [to_text(text[a : b - 1]) for a, b in fields[starts, CHROM : POS + 1].tolist()]
+        ordinals = np.arange(ordinal, ordinal + count)
+        batch = VcfBatch(
+            as_array(text),
+            fields[:count],
+            positions[:count],
+            ordinals,
+            contigs,
+            np.append(starts, count),
+        )
+        if count and self.samples and not text.endswith(b"\n") and _looks_cut(batch):
+            raise HapwecError(
+                f"{self.name}: truncated in its last record; if it is whole, end it with a newline"
+            )
+        return batch, lines
+
+
+@contextmanager
+def open_vcf(
+    path: FilePath, regions: Sequence[FilePath] = (), use_index: bool = True
+) -> Iterator[Vcf]:
+    """Open calls for reading. With `regions`, only records whose POS is in one are given."""
+    name = display_name(path)
+    with ExitStack() as cleanup:
+        stored = rereadable(path, cleanup)
+        with closing(read_pieces(stored, name, _HEADER_PIECE)) as pieces:
+            binary = next(pieces, b"").startswith(b"BCF\2")
+        header = _read_header(_decode(stored, name, cleanup, "-h") if binary else stored, name)
+        wanted = None
+        if regions:
+            index_path = find_index(stored, (".csi", ".tbi")) if use_index else None
+            index = read_index(index_path) if index_path else None
+            indexed = list(header.contig_lengths) if binary or not index else index.contig_names
+            wanted = _resolve(regions, {*header.contig_lengths, *indexed}, name)
+            if index:
+                stored = _extract(stored, name, index, indexed, wanted, cleanup)
+        if binary:
+            stored = _decode(stored, name, cleanup)
+            header = _read_header(stored, name)
+        yield Vcf(name, header, wanted, stored)
+
+
+def _read_header(path: Path, name: str) -> VcfHeader:
+    with closing(read_pieces(path, name, _HEADER_PIECE)) as pieces:
+        return parse_header(whole_lines(pieces, name), name)
+
+
+def _decode(path: Path, name: str, cleanup: ExitStack, *options: str) -> Path:
+    text = scratch_folder(cleanup) / "decoded.vcf"
+    tool = Tool(cleanup, "bcftools", "view", "--no-version", *options, "-o", text, path)
+    if cause := tool.failure():
+        raise HapwecError(f"{name}: cannot read this BCF ({cause}); copy or make it again")
+    return text
+
+
+def _resolve(texts: Sequence[FilePath], contigs: set[str], name: str) -> RegionSet:
+    regions = parse_regions(texts, contigs)
+    if not contigs:
+        return RegionSet(regions)
+    asked = dict.fromkeys(region.contig for region in regions)
+    spelling = match_contigs(asked, contigs)
+    if unknown := [contig for contig in asked if contig not in spelling]:
+        problem = f"{name}: has no contig {some_names(unknown)}"
+        if not spelling:
+            raise HapwecError(f"{problem}; choose a region on {some_names(sorted(contigs))}")
+        log.warning(f"{problem}; the other regions are used")
+    return RegionSet(r._replace(contig=spelling[r.contig]) for r in regions if r.contig in spelling)
+
+
+def _extract(
+    path: Path, name: str, index: Index, contigs: list[str], wanted: RegionSet, cleanup: ExitStack
+) -> Path:
+    """An uncompressed copy of the header and of the ranges that the index gives for `wanted`."""
+    chunks = index.chunks
+    if not len(chunks):
+        return path
+    keep = np.zeros(len(chunks), bool)
+    by_contig = np.argsort(chunks["contig"], kind="stable")
+    bounds = np.searchsorted(chunks["contig"][by_contig], np.arange(len(contigs) + 1))
+    for number, contig in enumerate(contigs):
+        if contig in wanted.edges:
+            rows = by_contig[bounds[number] : bounds[number + 1]]
+            keep[rows] = wanted.touches(contig, chunks["low"][rows], chunks["high"][rows])
+    ranges = [
+        (0, int(chunks["start"][0])),
+        *(span[1:] for span in spans(chunks[keep], PIECE_BYTES)),
+    ]
+    subset = scratch_folder(cleanup) / "subset"
+    with path.open("rb") as file:
+        last, size = int(chunks["end"].max()), file.seek(0, io.SEEK_END)
+        if size - (last >> OFFSET_BITS) > (1 << OFFSET_BITS) + len(EOF_BLOCK):
+            raise index.mismatch(name)
+        unindexed = read_range(file, name, last, size << OFFSET_BITS)
+        if unindexed is None or unindexed.tobytes().strip():
+            raise index.mismatch(name)
+        try:
+            with subset.open("wb") as out:
+                for start, end in ranges:
+                    content = read_range(file, name, start, end)
+                    if content is None:
+                        raise index.mismatch(name)
+                    out.write(content.data)
+        except OSError as error:
+            raise scratch_full(error) from error
+    return subset
+
+
+def _within(batch: VcfBatch, regions: RegionSet) -> VcfBatch:
+    keep = np.zeros(len(batch.positions), bool)
+    for contig, start, end in zip(
+        batch.contigs, batch.contig_starts, batch.contig_starts[1:], strict=False
+    ):
+        if contig in regions.edges:
+            keep[start:end] = regions.holds(contig, batch.positions[start:end] - 1)
+    starts = np.append(0, np.cumsum(keep))[batch.contig_starts]
+    filled = np.flatnonzero(np.diff(starts))
+    return replace(
+        batch,
+        fields=batch.fields[keep],
+        positions=batch.positions[keep],
+        ordinals=batch.ordinals[keep],
+        contigs=[batch.contigs[run] for run in filled],
+        contig_starts=np.append(starts[filled], starts[-1]),
+    )
+
+
+def _looks_cut(batch: VcfBatch) -> bool:
+    """Without a final newline, a short last call is more likely cut than written so."""
+    keys, call = batch.column(-1, FORMAT), batch.column(-1, SAMPLES).rpartition("\t")[2]
+    return call.count(":") < keys.count(":") or (keys == "GT" and not set(call) & set("/|"))
+
+
+class _OrderCheck:
+    def __init__(self, name: str) -> None:
+        self._name, self._contig, self._position = name, "", 0
+        self._seen: set[str] = set()
+
+    def check(self, batch: VcfBatch) -> None:
+        backwards = np.diff(batch.positions, prepend=self._position) < 0
+        for contig, start in zip(batch.contigs, batch.contig_starts.tolist(), strict=False):
+            if contig != self._contig:
+                backwards[start] = contig in self._seen
+                self._seen.add(contig)
+                self._contig = contig
+        if backwards.any():
+            place = batch.place(int(backwards.argmax()))
+            raise HapwecError(f"{self._name}: not sorted at {place}; sort it with bcftools sort")
+        self._position = batch.positions[-1]
