@@ -10,6 +10,7 @@ __version__ = "0.1.0"
 # Imported on first use, so that `hapwec --help` loads neither numpy nor numba.
 _MODULE_OF = {
     "assemble": "hapwec_cli.pipeline",
+    "associate": "hapwec_cli.association.analysis",
     "error_bound": "hapwec_cli.completion.bounds",
     "hapwec": "hapwec_cli.completion.algorithm",
     "nuwec": "hapwec_cli.completion.solver",
@@ -17,6 +18,7 @@ _MODULE_OF = {
 }
 
 if TYPE_CHECKING:
+    from hapwec_cli.association.analysis import associate as associate
     from hapwec_cli.completion.algorithm import hapwec as hapwec
     from hapwec_cli.completion.algorithm import quality_weights as quality_weights
     from hapwec_cli.completion.bounds import error_bound as error_bound
