@@ -80,9 +80,8 @@ def series(genotypes, traits):
     values, counts = cohort.design.traits, cohort.design.genotypes.copy()
     counts[cohort.design.missing.nonzero()] = np.nan
     outer = assign_folds(len(cohort.samples), 5, seed=1)
-    print(
-        "| penalty | markers | held-out R², mean | best time | nested R², mean |\n|---|---|---|---|---|"
-    )
+    print("| penalty | markers | held-out R², mean | best time | nested R², mean |")
+    print("|---|---|---|---|---|")
     for penalties in (["lasso"], ["lasso", "temporal"]):
         structure = Structure(penalties, series=time_series(cohort.traits))
         effects, _, (path, *_) = cross_validated(cohort.design, structure)

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 LEVELS = 0.85 ** np.arange(57)
 RISE, PATIENCE = 1.001, 3  # a path ends after this many levels this far above its least error
 BALANCE_STEP, MOST_BALANCE_STEPS = 3.0, 4
-FINAL_TOLERANCE = 1e-4
+FINAL_TOLERANCE = 1e-5
 
 
 @dataclass(frozen=True)

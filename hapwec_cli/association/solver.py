@@ -13,11 +13,13 @@ FIRST_MARKERS = 100  # the working set grows by this many, or doubles
 MOST_STEPS = 20_000
 ROUGH = 1e-2  # the tolerance at which the working set is found
 FINEST = 1e-7  # what products in float32 can resolve
-FIRST_SHARPNESS = 2.0  # the curvature of a smoothed penalty; a marker's own is one
+FIRST_SHARPNESS = 4.0  # the curvature of a smoothed penalty; a marker's own is one
 MOST_SHARPNESS = 1000.0
 RECENTRE = 0.3  # once the gradient is this small beside the duals' drift from their centre
 SLOW = 0.7  # sharpen if re-centring leaves this share of the bias
-LEFTOVER = 3.0  # smoothing leaves effects of this many tolerances where the optimum has zeros
+# Where the optimum has zeros, smoothing leaves effects of a few tolerances. They are set to zero,
+# with a wide margin once the tolerance is fine.
+LEFTOVER, NEGLIGIBLE = 3.0, 3e-4
 
 
 class Solver:
@@ -43,11 +45,13 @@ class Solver:
         if len(kept) + len(entering) == 0:
             return
         while True:
-            self._descend(penalty, np.union1d(kept, entering), tolerance)
+            # While markers wait to enter, an accurate solution would be wasted.
+            waiting = len(entering) == max(FIRST_MARKERS, len(kept))
+            self._descend(penalty, np.union1d(kept, entering), tolerance * (10 if waiting else 1))
             self._pull = self.loss.pull(self.residuals)
             kept = self.markers
             entering = self._entering(penalty, kept, tolerance)
-            if len(entering) == 0:
+            if len(entering) == 0 and not waiting:
                 return
 
     def _entering(self, penalty: Penalty, kept: np.ndarray, tolerance: float) -> np.ndarray:
@@ -120,7 +124,7 @@ class Solver:
                     if bias > before:  # momentum can make re-centring unstable
                         run = 0
         if centres:
-            effects[np.abs(effects) < LEFTOVER * tolerance] = 0
+            effects[np.abs(effects) < max(LEFTOVER * tolerance, NEGLIGIBLE * penalty.size)] = 0
         self.markers, self.effects = markers, effects
         self.residuals = loss.traits - explained(effects)
         self._duals = [
