@@ -35,3 +35,6 @@ min_mapq = click.option(
     metavar="N",
     help="Ignore alignments of lower mapping quality.",
 )
+ignore_read_groups = click.option(
+    "--ignore-read-groups", is_flag=True, help="Take all reads to be from the one chosen sample."
+)

@@ -4,7 +4,7 @@ import io
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -194,16 +194,7 @@ def _within(batch: VcfBatch, regions: RegionSet) -> VcfBatch:
     ):
         if contig in regions.edges:
             keep[start:end] = regions.holds(contig, batch.positions[start:end] - 1)
-    starts = np.append(0, np.cumsum(keep))[batch.contig_starts]
-    filled = np.flatnonzero(np.diff(starts))
-    return replace(
-        batch,
-        fields=batch.fields[keep],
-        positions=batch.positions[keep],
-        ordinals=batch.ordinals[keep],
-        contigs=[batch.contigs[run] for run in filled],
-        contig_starts=np.append(starts[filled], starts[-1]),
-    )
+    return batch.select(keep)
 
 
 def _looks_cut(batch: VcfBatch) -> bool:
@@ -218,6 +209,13 @@ class _OrderCheck:
         self._seen: set[str] = set()
 
     def check(self, batch: VcfBatch) -> None:
+        """Only calls need to be in order, and `<name>` is an assembly's contig, off the genome."""
+        on_genome = [not contig.startswith("<") for contig in batch.contigs]
+        batch = batch.select(
+            batch.has_genotype() & np.repeat(on_genome, np.diff(batch.contig_starts))
+        )
+        if not len(batch.positions):
+            return
         backwards = np.diff(batch.positions, prepend=self._position) < 0
         for contig, start in zip(batch.contigs, batch.contig_starts.tolist(), strict=False):
             if contig != self._contig:

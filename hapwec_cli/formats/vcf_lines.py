@@ -1,6 +1,6 @@
 """Finding and checking the columns of VCF records, which stay as the bytes that they were."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -44,6 +44,25 @@ class VcfBatch:
 
     def place(self, record: int) -> str:
         return f"{self.column(record, CHROM)}:{self.positions[record]}"
+
+    def has_genotype(self) -> np.ndarray:
+        found = np.empty(len(self.positions), bool)
+        _find_genotypes(self.text, self.fields, found)
+        return found
+
+    def select(self, keep: np.ndarray) -> "VcfBatch":
+        if keep.all():
+            return self
+        starts = np.append(0, np.cumsum(keep))[self.contig_starts]
+        filled = np.flatnonzero(np.diff(starts))
+        return replace(
+            self,
+            fields=self.fields[keep],
+            positions=self.positions[keep],
+            ordinals=self.ordinals[keep],
+            contigs=[self.contigs[run] for run in filled],
+            contig_starts=np.append(starts[filled], starts[-1]),
+        )
 
 
 @kernel
@@ -89,6 +108,14 @@ def split_lines(
             count += 1
         line += 1
     return count, line, FINE
+
+
+@kernel
+def _find_genotypes(text: np.ndarray, fields: np.ndarray, found: np.ndarray) -> None:
+    for record in range(len(found)):
+        found[record] = (
+            genotype_slot(text, fields[record, FORMAT], fields[record, SAMPLES] - 1) >= 0
+        )
 
 
 @helper

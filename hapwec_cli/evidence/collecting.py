@@ -1,0 +1,152 @@
+"""Streaming all reads past the sites: from pieces of files to called alleles, in genome order."""
+
+import heapq
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from operator import call
+from typing import NamedTuple
+
+import numpy as np
+
+from hapwec_cli.evidence.calling import call_alleles
+from hapwec_cli.evidence.contigs import ABSENT, ContigPlan
+from hapwec_cli.evidence.fragment_calls import observe_fragments
+from hapwec_cli.evidence.reference_windows import fetch_windows
+from hapwec_cli.evidence.samples import Ownership
+from hapwec_cli.evidence.site_store import Group
+from hapwec_cli.evidence.sites import MAX_ALLELE, PROBE
+from hapwec_cli.evidence.snippets import Snippets, cut_snippets, make_filter
+from hapwec_cli.formats.alignments import Alignments, Piece
+from hapwec_cli.formats.fasta import Reference
+from hapwec_cli.formats.fragments import Fragments
+from hapwec_cli.workers import Workers
+
+END = 2**62  # a place past every site
+_STEP_OBSERVATIONS = 60_000
+_STEP_SITES = 5_000
+
+
+class Step(NamedTuple):
+    """The observations of a group's next sites, by site. All sites before `reached` are done."""
+
+    group: Group
+    observations: np.ndarray
+    reached: int
+
+
+class _Walked(NamedTuple):
+    group: Group
+    file: int
+    reached: int  # no later record of the file starts before this place
+    snippets: Snippets | None = None
+
+
+@dataclass(frozen=True)
+class Collector:
+    sources: Sequence[Alignments | Fragments]
+    ownerships: Sequence[Ownership]
+    plan: ContigPlan
+    reference: Reference | None
+    min_mapping_quality: int
+    hi_c: bool
+    workers: Workers
+
+    def steps(self, groups: Iterable[Group]) -> Iterator[Step]:
+        """The result depends neither on how files are cut into pieces nor on the threads."""
+        walked = self.workers.map(call, self._walks(groups))
+        yield from self.workers.map(call, self._calls(walked))
+        for file in self.plan.in_reads:
+            file.finish(self.workers)
+
+    def _walks(self, groups: Iterable[Group]) -> Iterator[Callable[[], _Walked]]:
+        walkers = [
+            _Walker(number, source, self)
+            for number, source in enumerate(self.sources)
+            if isinstance(source, Alignments)
+        ]
+        for group in groups:
+            wanted = np.unique(group.sites.places[group.sites.table["role"] <= PROBE])
+            for walker in walkers:
+                yield partial(_Walked, group, walker.number, 0)
+            streams = [walker.walks(group, wanted) for walker in walkers]
+            for _, walk in heapq.merge(*streams, key=lambda pair: pair[0]):
+                yield walk
+            yield partial(_Walked, group, -1, END)
+
+    def _calls(self, walked: Iterable[_Walked]) -> Iterator[Callable[[], Step]]:
+        """Hold snippets back until every file has passed their sites."""
+        held: list[tuple[_Walked, int]] = []
+        reached: dict[int, int] = {}
+        done = fresh = 0
+        for piece in walked:
+            sites = piece.group.sites
+            reached[piece.file] = max(piece.reached, reached.get(piece.file, 0))
+            if piece.snippets and len(piece.snippets.observations):
+                held.append((piece, int(sites.places[piece.snippets.observations["site"]].max())))
+                fresh += len(piece.snippets.observations)
+            ready = END if piece.file < 0 else min(min(reached.values()), END - 1) - MAX_ALLELE
+            if ready == END or (fresh >= _STEP_OBSERVATIONS and ready > done):
+                held.sort(key=lambda pair: pair[0].file)
+                snippets = [walk.snippets for walk, _ in held if walk.snippets]
+                chosen = np.flatnonzero((done <= sites.places) & (sites.places < ready))
+                cuts = np.unique(np.sort(sites.places[chosen])[_STEP_SITES::_STEP_SITES]).tolist()
+                for low, high in zip([done, *cuts], [*cuts, ready], strict=True):
+                    yield partial(self._call, piece.group, snippets, chosen, low, high)
+                held, done, fresh = [pair for pair in held if pair[1] >= ready], ready, 0
+            if ready == END:
+                reached, done = {}, 0
+
+    def _call(
+        self, group: Group, snippets: list[Snippets], chosen: np.ndarray, low: int, high: int
+    ) -> Step:
+        sites = group.sites
+        chosen = chosen[(low <= sites.places[chosen]) & (sites.places[chosen] < high)]
+        windows = fetch_windows(self.reference, self.plan, sites, chosen)
+        for number, source in enumerate(self.sources):
+            if isinstance(source, Fragments):
+                seen = observe_fragments(
+                    source, sites, chosen, self.ownerships[number].default, number
+                )
+                snippets = [*snippets, Snippets(seen, np.empty(0, np.uint16))]
+        return Step(group, call_alleles(snippets, sites, chosen, windows), high)
+
+
+class _Walker:
+    """Cuts snippets from one file."""
+
+    def __init__(self, number: int, file: Alignments, collector: Collector) -> None:
+        self.number, self._file, self._workers = number, file, collector.workers
+        self._in_file = collector.plan.in_reads[file]
+        self._from_file = np.full(len(file.header.contig_lengths), ABSENT)
+        present = np.flatnonzero(self._in_file != ABSENT)
+        self._from_file[self._in_file[present]] = present
+        self._filter = make_filter(
+            collector.min_mapping_quality,
+            collector.hi_c,
+            number + 2,
+            self._from_file,
+            collector.ownerships[number],
+        )
+
+    def walks(
+        self, group: Group, wanted: np.ndarray
+    ) -> Iterator[tuple[int, Callable[[], _Walked]]]:
+        """The work on a group, each piece with about the place where it starts."""
+        contigs = self._in_file[wanted >> 32]
+        places = ((contigs << 32) + (wanted & 0xFFFFFFFF))[contigs != ABSENT]
+        for piece in self._file.pieces(places, self._workers):
+            yield self._place(piece.contig, piece.position), partial(self._walk, group, piece)
+        yield 0, partial(_Walked, group, self.number, END)
+
+    def _walk(self, group: Group, piece: Piece) -> _Walked:
+        records = piece.load()
+        snippets = cut_snippets(records.data, group.sites, self._filter, self._file.name)
+        return _Walked(
+            group, self.number, self._place(*divmod(records.last, 1 << 32)) - 1, snippets
+        )
+
+    def _place(self, contig: int, position: int) -> int:
+        """A place in the file's numbering, in ours; negative if the contig has no calls."""
+        known = 0 <= contig < len(self._from_file)
+        return (int(self._from_file[contig]) << 32) + position if known else -1

@@ -1,0 +1,83 @@
+"""The reference genome."""
+
+import os
+import threading
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from hapwec_cli.errors import HapwecError
+from hapwec_cli.formats.bgzf import is_bgzf
+from hapwec_cli.formats.htslib import Tool
+from hapwec_cli.formats.inputs import display_name, rereadable, scratch_folder, scratch_full
+from hapwec_cli.formats.output import FilePath
+from hapwec_cli.formats.text import read_pieces
+
+
+class Reference:
+    """A FASTA that any thread can read. Nothing is written beside it."""
+
+    def __init__(self, path: FilePath, cleanup: ExitStack) -> None:
+        self.name = display_name(path)
+        self._handles = threading.local()
+        self._path = _indexed(rereadable(path, cleanup), self.name, cleanup)
+        handle = self._handle()
+        self.contig_lengths: dict[str, int] = dict(
+            zip(handle.references, handle.lengths, strict=True)
+        )
+
+    @property
+    def htslib_name(self) -> str:
+        return str(self._path)
+
+    def fetch(self, contig: str, start: int, end: int) -> bytes:
+        """The bases in a zero-based, half-open range, with N beyond the contig's ends."""
+        first, last = max(start, 0), min(end, self.contig_lengths[contig])
+        try:
+            bases = self._handle().fetch(contig, first, last).encode() if first < last else b""
+        except (OSError, ValueError) as error:
+            raise self._unreadable() from error
+        if len(bases) != max(last - first, 0):
+            raise self._unreadable()
+        return (b"N" * (first - start) + bases).ljust(end - start, b"N")
+
+    def _handle(self) -> Any:
+        if not hasattr(self._handles, "fasta"):
+            import pysam
+
+            pysam.set_verbosity(0)
+            try:
+                self._handles.fasta = pysam.FastaFile(str(self._path))
+            except (OSError, ValueError) as error:
+                raise self._unreadable() from error
+        return self._handles.fasta
+
+    def _unreadable(self) -> HapwecError:
+        return HapwecError(
+            f"{self.name}: the reference is truncated or does not fit its index;"
+            " run samtools faidx on it again"
+        )
+
+
+def _indexed(path: Path, name: str, cleanup: ExitStack) -> Path:
+    """The FASTA itself if it has its index, or else a stand-in that has one."""
+    with path.open("rb") as file:
+        start = file.read(64)
+    blocked = is_bgzf(start)
+    seekable = blocked or start.startswith(b">")
+    if seekable and all(os.path.exists(f"{path}{end}") for end in (".fai", ".gzi")[: 1 + blocked]):
+        return path
+    stand_in = scratch_folder(cleanup) / "reference.fa"
+    try:
+        if seekable:
+            stand_in.symlink_to(path)
+        else:
+            with stand_in.open("wb") as out:
+                pieces = read_pieces(path, name)
+                out.write(next(pieces, b"").removeprefix(b"\xef\xbb\xbf"))
+                out.writelines(pieces)
+    except OSError as error:
+        raise scratch_full(error) from error
+    if cause := Tool(cleanup, "samtools", "faidx", stand_in).failure():
+        raise HapwecError(f"{name}: cannot index this reference ({cause}); give a valid FASTA")
+    return stand_in

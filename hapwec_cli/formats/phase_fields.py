@@ -1,0 +1,45 @@
+"""The FORMAT fields that carry phase, and the reasons for a call to have none."""
+
+from enum import IntEnum
+
+import numpy as np
+
+
+class Reason(IntEnum):
+    """Why a heterozygous call is unphased. Files hold the lower-case name."""
+
+    PHASED = 0
+    NO_READS = 1
+    NO_LINK = 2
+    WEAK_LINK = 3
+    LOOKS_HOMOZYGOUS = 4
+    CONFLICTING_READS = 5
+    THIRD_COPY = 6
+    OVERLAP = 7
+    FILTERED = 8
+    UNSUPPORTED_ALLELE = 9
+    NOT_DIPLOID = 10
+
+
+NOT_HETEROZYGOUS = len(Reason)  # in place of a reason, for a call that needs none
+NO_JUNCTION = 255  # the first site of a block is tied to nothing before it
+
+# What phasing says of one call. If `swapped`, the first haplotype has the higher-numbered allele.
+PHASE = np.dtype(
+    [
+        ("phase_set", np.int32),
+        ("swapped", np.uint8),
+        ("site_quality", np.uint8),
+        ("junction_quality", np.uint8),
+        ("reason", np.uint8),
+    ]
+)
+
+DECLARATIONS = {
+    "GT": 'Type=String,Description="Genotype"',
+    "PS": 'Type=Integer,Description="Phase set: the position of the first site of the block"',
+    "PQ": 'Type=Integer,Description="Phred chance that this site is ordered wrongly in its block"',
+    "JQ": 'Type=Integer,Description="Phred chance of a switch error between this site and the'
+    ' one before it in its block"',
+    "UR": 'Type=String,Description="Why this heterozygous call is unphased"',
+}

@@ -1,0 +1,64 @@
+"""The two qualities that we report, and cutting blocks by them."""
+
+import numpy as np
+
+from hapwec_cli.formats.phase_fields import NO_JUNCTION
+from hapwec_cli.phasing.states import AS_PHASED, HOMOZYGOUS, NOISE, REVERSED
+from hapwec_cli.phasing.sweep import DROPPED, Beliefs
+
+MAX_QUALITY = 60
+
+
+def odds_of_quality(quality: int) -> float:
+    """The phred odds at which the chance of an error has this phred quality."""
+    return float(10 * np.log10(max(10 ** (quality / 10) - 1, 1.001)))
+
+
+def site_qualities(verdicts: np.ndarray, ordered: bool = True) -> np.ndarray:
+    """A false call has no right order, and counts as wrong half of the time."""
+    false = verdicts[:, HOMOZYGOUS] + verdicts[:, NOISE]
+    return _phred(false / 2 + verdicts[:, REVERSED] * ordered)
+
+
+def junction_qualities(
+    beliefs: Beliefs, blocks: np.ndarray, joins: list[tuple[float, np.ndarray]]
+) -> np.ndarray:
+    """For each column, the quality of its tie to the one before it in its block."""
+    before = block_predecessors(blocks)
+    tied = np.flatnonzero(before >= 0)
+    odds = beliefs.junctions.copy()
+    # Were a site false, only the reads that pass over it would tie its two sides.
+    after = tied[before[before[tied]] >= 0]
+    inner = before[after]
+    verdicts = beliefs.verdicts[inner]
+    real = 10 * np.log10(verdicts[:, AS_PHASED] / (verdicts[:, HOMOZYGOUS] + verdicts[:, NOISE]))
+    np.minimum.at(
+        odds, np.where(odds[inner] < odds[after], inner, after), real + beliefs.bridges[inner]
+    )
+    for strength, groups in joins:
+        one, other = groups[tied], groups[before[tied]]
+        joined = tied[(one != other) & (one >= 0) & (other >= 0)]
+        odds[joined] = np.minimum(odds[joined], strength)
+    qualities = _phred(1 / (1 + 10 ** (np.clip(odds, -99, 99) / 10)))
+    return np.where(before >= 0, qualities, NO_JUNCTION).astype(np.uint8)
+
+
+def block_predecessors(blocks: np.ndarray) -> np.ndarray:
+    order = np.argsort(blocks, kind="stable")
+    same = (np.diff(blocks[order]) == 0) & (blocks[order[1:]] != DROPPED)
+    before = np.full(len(blocks), -1)
+    before[order[1:][same]] = order[:-1][same]
+    return before
+
+
+def cut_blocks(blocks: np.ndarray, cuts: np.ndarray) -> bool:
+    """Start a new block at each cut, numbering all blocks by their first column."""
+    order = np.argsort(blocks, kind="stable")
+    first = cuts[order] | (np.diff(blocks[order], prepend=DROPPED - 1) != 0)
+    numbers = order[np.flatnonzero(first)][np.cumsum(first) - 1]
+    blocks[order] = np.where(blocks[order] == DROPPED, DROPPED, numbers)
+    return bool(cuts.any())
+
+
+def _phred(chances: np.ndarray) -> np.ndarray:
+    return (1e-6 - 10 * np.log10(np.clip(chances, 10 ** (-MAX_QUALITY / 10), 1))).astype(np.uint8)

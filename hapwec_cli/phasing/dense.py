@@ -1,0 +1,30 @@
+"""The default pipeline on a plain matrix, for comparing it with other methods."""
+
+import numpy as np
+
+from hapwec_cli.evidence.matrix import build_matrix
+from hapwec_cli.evidence.observations import MAX_SCORE, OBSERVATION
+from hapwec_cli.evidence.stretches import LEARNING_SITES
+from hapwec_cli.formats.phase_fields import Reason
+from hapwec_cli.phasing.solve import Phasing, Settings, solve
+
+
+def solve_dense(reads: np.ndarray, qualities: np.ndarray, settings: Settings) -> Phasing:
+    """`reads` is molecules by sites in {0, ±1}, and `qualities` has their phred qualities."""
+    columns, rows = np.nonzero(reads.T)
+    errors = np.minimum(10 ** (qualities[rows, columns] / -10), 0.5)
+    scores = np.minimum(np.rint(10 * np.log10((1 - errors) / errors)), MAX_SCORE)
+    seen = np.zeros(len(rows), OBSERVATION)
+    seen["molecule"], seen["site"], seen["score"] = rows, columns, scores * reads[rows, columns]
+    seen["mapping_quality"] = seen["insertion_quality"] = seen["deletion_quality"] = MAX_SCORE
+    sites = np.arange(reads.shape[1])
+    matrix = build_matrix(seen, sites, sites)
+    return solve(matrix, settings, len(sites) >= LEARNING_SITES, np.empty((0, 3), np.int64))
+
+
+def phase_dense(reads: np.ndarray, qualities: np.ndarray) -> np.ndarray:
+    """Both haplotypes, in ±1: equal where a site looks homozygous, and 0 where it is unphased."""
+    phasing = solve_dense(reads, qualities, Settings())
+    phased = phasing.signs * (phasing.reasons == Reason.PHASED)
+    shared = np.sign((reads * qualities).sum(0)) * (phasing.reasons == Reason.LOOKS_HOMOZYGOUS)
+    return np.array([shared + phased, shared - phased], np.int8)

@@ -1,0 +1,91 @@
+"""What a run did: counts that add up to the input, and timings."""
+
+import resource
+import sys
+from dataclasses import dataclass
+
+import numpy as np
+
+from hapwec_cli.evidence.site_store import Group
+from hapwec_cli.formats.phase_fields import NOT_HETEROZYGOUS, Reason
+
+
+@dataclass(frozen=True)
+class SampleSummary:
+    """`heterozygous` is `phased` plus all of `unphased`, which counts calls by their reason."""
+
+    heterozygous: int
+    phased: int
+    unphased: dict[str, int]
+    blocks: int
+    block_n50: int  # half of all blocks' summed span, in bases, lies in blocks this long or longer
+
+
+@dataclass(frozen=True)
+class Summary:
+    version: str
+    samples: dict[str, SampleSummary]
+    records: int
+    threads: int
+    seconds: dict[str, float]  # of "variants", "phasing" and "writing", and their "total"
+    peak_memory_mb: int
+
+    def lines(self) -> list[str]:
+        lines = []
+        for name, sample in self.samples.items():
+            lines.append(
+                f"{name}: {sample.phased:,} of {sample.heterozygous:,} heterozygous sites phased,"
+                f" in {sample.blocks:,} block{'s' * (sample.blocks != 1)} with an N50 of {sample.block_n50:,} bases"
+            )
+            if reasons := [f"{count:,} {why}" for why, count in sample.unphased.items() if count]:
+                lines.append(f"{name}: unphased: {', '.join(reasons)}")
+        return [*lines, f"{self.seconds['total']:.1f} s, peak memory {self.peak_memory_mb:,} MB"]
+
+
+class Tally:
+    def __init__(self, samples: list[str]) -> None:
+        self._samples = samples
+        self._reasons = np.zeros((len(samples), NOT_HETEROZYGOUS + 1), np.int64)
+        self._spans = [[np.empty(0, np.int32)] for _ in samples]
+
+    def add(self, group: Group) -> None:
+        starts = group.sites.sample_starts
+        for sample, spans in enumerate(self._spans):
+            rows = slice(starts[sample], starts[sample + 1])
+            phases = group.phases[rows]
+            self._reasons[sample] += np.bincount(phases["reason"], minlength=NOT_HETEROZYGOUS + 1)
+            phased = phases["reason"] == Reason.PHASED
+            places = group.sites.places[rows][phased][::-1]
+            firsts = (places >> 32 << 32) + phases["phase_set"][phased][::-1] - 1
+            firsts, last = np.unique(firsts, return_index=True)
+            spans.append((places[last] - firsts).astype(np.int32))
+
+    def summaries(self) -> dict[str, SampleSummary]:
+        summaries = {}
+        for name, counts, parts in zip(
+            self._samples, self._reasons.tolist(), self._spans, strict=True
+        ):
+            spans = np.concatenate(parts)
+            unphased = {
+                reason.name.lower(): counts[reason] for reason in Reason if reason != Reason.PHASED
+            }
+            summaries[name] = SampleSummary(
+                sum(counts[:NOT_HETEROZYGOUS]),
+                counts[Reason.PHASED],
+                unphased,
+                len(spans),
+                n50(spans, int(spans.sum())),
+            )
+        return summaries
+
+
+def n50(lengths: np.ndarray, total: int) -> int:
+    """The length at which the longest first reach half of `total`, or 0 if they never do."""
+    ordered = np.sort(lengths)[::-1]
+    found = np.searchsorted(np.cumsum(ordered), total / 2)
+    return int(ordered[found]) if found < len(ordered) else 0
+
+
+def peak_memory_mb() -> int:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak >> (20 if sys.platform == "darwin" else 10)
