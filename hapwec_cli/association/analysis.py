@@ -23,6 +23,7 @@ from hapwec_cli.workers import Workers
 log = logging.getLogger(__name__)
 MOST_FOLDS = 20
 WEAKEST, STRONGEST = 1e-6, 1e6
+_BAR = "cross-validating {percentage:3.0f}% |{bar}| {elapsed}"
 _WITHOUT_LASSO = {"group", "tree"}
 _ACROSS_TRAITS = {"graph", "graph-weighted", "temporal", "tree"}
 
@@ -93,7 +94,7 @@ def associate(
         threadpool_limits(1),  # threads share out the folds, so sums never depend on their number
         Workers(threads) as workers,
         tqdm(
-            desc="cross-validating", unit=" fits", leave=False, disable=not progress or None
+            total=1 + 1e-9, bar_format=_BAR, delay=1, leave=False, disable=not progress or None
         ) as bar,
     ):
         effects, chosen, paths = choose_and_fit(

@@ -68,7 +68,7 @@ class CrossValidation:
     given: Mapping[str, float]
     folds: np.ndarray  # the fold of each sample
     workers: Workers
-    report_fit: Callable[[], object] = lambda: None
+    report: Callable[[float], object] = lambda share: None  # more of the longest search is done
 
     def search(self) -> list[Path]:
         """The paths tried, the best first. Each balance moves by steps while that helps."""
@@ -77,13 +77,14 @@ class CrossValidation:
             for fold in range(self.folds.max() + 1)
         ]
         free = [name for name in self.structure.penalties if name not in self.given]
-        paths = [self._path(models, dict.fromkeys(free, 1.0))]
+        share = 1 / (1 + (MOST_BALANCE_STEPS + 1) * len(free[1:]))
+        paths = [self._path(models, dict.fromkeys(free, 1.0), share)]
         for name in free[1:]:
             for factor in (BALANCE_STEP, 1 / BALANCE_STEP):
                 start = paths[0]
                 for _ in range(MOST_BALANCE_STEPS):
                     balance = paths[0].balance
-                    path = self._path(models, balance | {name: balance[name] * factor})
+                    path = self._path(models, balance | {name: balance[name] * factor}, share)
                     better = path.errors.min() < paths[0].errors.min()
                     paths.insert(0 if better else len(paths), path)
                     if not better:
@@ -92,7 +93,7 @@ class CrossValidation:
                     break
         return paths
 
-    def _path(self, models: list[Model], balance: dict[str, float]) -> Path:
+    def _path(self, models: list[Model], balance: dict[str, float], share: float) -> Path:
         solvers = [Solver(model.loss) for model in models]
         baseline = np.sum([model.held_out_errors(model.loss.traits) for model in models], axis=0)
 
@@ -105,14 +106,13 @@ class CrossValidation:
         unexplained = []
         for level in LEVELS if balance else LEVELS[:1]:
             tasks = [(*pair, level) for pair in zip(models, solvers, strict=True)]
-            total = np.zeros(len(baseline))
-            for fold_errors in self.workers.map(advance, tasks):
-                total += fold_errors
-                self.report_fit()
+            total = np.sum(list(self.workers.map(advance, tasks)), axis=0)
+            self.report(share / len(LEVELS))
             unexplained.append(np.divide(total, baseline, np.ones(len(total)), where=baseline > 0))
             errors = np.mean(unexplained, axis=1)
             if errors[-PATIENCE:].min() > RISE * errors.min():
                 break
+        self.report(share * (1 - len(unexplained) / len(LEVELS)))
         return Path(balance, LEVELS[: len(unexplained)], np.array(unexplained))
 
 
@@ -123,6 +123,11 @@ def assign_folds(samples: int, folds: int, seed: int) -> np.ndarray:
 def choose_and_fit(search: CrossValidation) -> tuple[np.ndarray, dict[str, float], list[Path]]:
     """Effects (traits by markers) in the inputs' units, their strengths, and the paths tried."""
     model = Model(search.design, search.structure, np.ones(len(search.folds), bool))
+    for name, terms in model.terms.items():
+        if name.startswith("graph"):
+            log.info(f"the network of traits has {len(terms.weights):,} edges")
+        if not len(terms.weights):
+            log.warning(f"{name} finds nothing to link, so it has no effect")
     paths = search.search()
     chosen = model.strengths(paths[0].balance, paths[0].levels[paths[0].best])
     # Rounded as they are shown, so that giving them by hand repeats the fit.

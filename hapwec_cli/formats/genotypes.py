@@ -50,7 +50,7 @@ class Genotypes:
             (position,) = numbers.row(cells[1:2], sheet.rows[-1], sheet.columns[1:])
             if cells[0].strip().lower() not in MISSING and not np.isnan(position):
                 places[sheet.rows[-1]] = cells[0].strip(), float(position)
-        numbers.check_marks()
+        numbers.check_whole()
         if absent := [marker.name for marker in self.markers if marker.name not in places]:
             raise HapwecError(f"{sheet.name}: gives no place for {some_names(absent)}; add them")
         markers = [Marker(name, *places[name], allele) for name, _, _, allele in self.markers]
@@ -120,7 +120,7 @@ def _from_table(path: FilePath) -> Genotypes:
                 f"{sheet.name}, row {sheet.rows[number]!r}, column {sheet.columns[at]!r}:"
                 f" {cells[at][:40]!r} is not one or two letters like the other genotypes"
             )
-    numbers.check_marks()
+    numbers.check_whole()
     counts, alleles = np.stack(parts, axis=1), [""] * len(sheet.columns)
     if lettered:
         counts, alleles = _count_letters(counts, sheet)

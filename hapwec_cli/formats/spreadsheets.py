@@ -2,8 +2,10 @@
 
 import csv
 import io
+import logging
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
@@ -16,12 +18,15 @@ from typing import NoReturn
 import numpy as np
 
 from hapwec_cli.errors import HapwecError
+from hapwec_cli.formats.contig_names import some_names
 from hapwec_cli.formats.inputs import display_name, rereadable
 from hapwec_cli.formats.output import FilePath
 from hapwec_cli.formats.text import read_pieces, whole_lines
 
-MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", ".", "-", "--", "?", "./.", ".|."}
+log = logging.getLogger(__name__)
+MISSING = {"", "na", "n/a", "#n/a", "nan", "null", ".", "-", "--", "?", "./.", ".|."}
 LARGEST = 1e15
+_MISSING_CODES = {-9, -99, -999, -9999}
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _FORMULA = re.compile(r"[=+\-@]")
@@ -58,10 +63,12 @@ class Sheet:
                 f"{self.name}: holds no table; expected a header and rows,"
                 " with commas, semicolons or tabs between the cells"
             )
-        self._first = int(header[0].lstrip("#") == "FID" and header[1] == "IID")  # as PLINK writes
+        # The names come second in PLINK's files, and after an empty margin in a spreadsheet.
+        margin = all(line.startswith(self.delimiter) for line in filled)
+        self._first = int(margin or (header[0].lstrip("#"), header[1]) == ("FID", "IID"))
         self.corner = header[self._first]
         self._named = [at for at in range(self._first + 1, len(header)) if header[at]]
-        self._unnamed = [at for at in range(1, len(header)) if not header[at]]
+        self._unnamed = [at for at in range(self._first + 1, len(header)) if not header[at]]
         self._width = len(header)
         self.columns = [header[at] for at in self._named]
         self._refuse_repeats("column", self.columns)
@@ -96,7 +103,8 @@ class Sheet:
     def _refuse_repeats(self, kind: str, names: list[str]) -> None:
         for name, count in Counter(names).most_common(1):
             if count > 1:
-                raise HapwecError(f"{self.name}: {count} {kind}s are named {name!r}; keep one")
+                advice = "the first column must name each row once" if kind == "row" else "keep one"
+                raise HapwecError(f"{self.name}: {count} {kind}s are named {name!r}; {advice}")
 
 
 class Numbers:
@@ -105,7 +113,8 @@ class Numbers:
     def __init__(self, sheet: Sheet) -> None:
         self._sheet = sheet
         self._marked: dict[str, str] = {}  # for each mark, a cell that has it
-        self._sure = False  # that a comma is not a thousands separator
+        self._sure = False  # that the mark is not a thousands separator
+        self._negatives: set[float] = set()  # the first two
         self.parse = lru_cache(maxsize=2**16)(self._parse)  # genotypes repeat a few spellings
 
     def _parse(self, cell: str) -> float:
@@ -118,8 +127,10 @@ class Numbers:
         for mark in ".,":
             if mark in cell:
                 self._marked.setdefault(mark, cell)
-        self._sure |= "," in cell and not _THOUSANDS.fullmatch(cell)
+                self._sure |= not _THOUSANDS.fullmatch(cell)
         value = float(cell.replace(",", "."))
+        if value < 0 and len(self._negatives) < 2:
+            self._negatives.add(value)
         return value if abs(value) <= LARGEST else math.inf
 
     def row(self, cells: list[str], row: str, columns: list[str]) -> np.ndarray:
@@ -127,16 +138,25 @@ class Numbers:
         for at in np.flatnonzero(np.isinf(values))[:1]:
             raise HapwecError(
                 f"{self._sheet.name}, row {row!r}, column {columns[at]!r}: {cells[at][:40]!r} is"
-                f" not a number within ±{LARGEST:.0e}; write a plain one, or NA if it is missing"
+                f" not a number; write a plain one below {LARGEST:.0e}, or NA if it is missing"
             )
         return values
 
-    def check_marks(self) -> None:
-        if "," in self._marked and ("." in self._marked or not self._sure):
-            raise HapwecError(
-                f"{self._sheet.name}: the comma in {self._marked[',']!r} may mark decimals or"
-                " thousands; use one decimal mark throughout, and no thousands separator"
+    def check_whole(self) -> None:
+        """Look for what only shows once all cells are read."""
+        if len(self._negatives) == 1 and self._negatives <= _MISSING_CODES:
+            log.warning(
+                f"{self._sheet.name}: {min(self._negatives):g} is its only negative value and"
+                " counts as a number; if it means missing, write NA"
             )
+        # Where cells are separated by semicolons, a point often marks thousands.
+        for mark in ",." if self._sheet.delimiter == ";" else ",":
+            if mark in self._marked and (len(self._marked) > 1 or not self._sure):
+                raise HapwecError(
+                    f"{self._sheet.name}: the {mark!r} in {self._marked[mark]!r} may mark"
+                    " decimals or thousands; save with commas between the cells, a decimal point"
+                    " and no thousands separator"
+                )
 
 
 @dataclass(frozen=True)
@@ -156,7 +176,7 @@ def read_measurements(path: FilePath, categories: bool = False) -> Measurements:
     numeric = list(range(len(sheet.columns)))
     for at, cells in enumerate(zip(*rows, strict=True) if categories else ()):
         parsed = np.array([numbers.parse(cell) for cell in cells])
-        words = np.array([cell.strip().casefold() for cell in cells])
+        words = np.array([unicodedata.normalize("NFKC", c).strip(" .").casefold() for c in cells])
         if not np.isfinite(parsed).any() and any(map(str.isalpha, "".join(words))):
             numeric.remove(at)
             levels = np.unique(words[np.isinf(parsed)])
@@ -165,6 +185,7 @@ def read_measurements(path: FilePath, categories: bool = False) -> Measurements:
                     f"{sheet.name}, column {sheet.columns[at]!r}: holds neither numbers nor"
                     " categories that samples share; remove it"
                 )
+            log.info(f"{sheet.columns[at]} has {len(levels)} categories: {some_names(levels)}")
             names += [f"{sheet.columns[at]}={level}" for level in levels]
             indicators += [np.where(np.isnan(parsed), np.nan, words == level) for level in levels]
     columns = [sheet.columns[at] for at in numeric]
@@ -172,7 +193,7 @@ def read_measurements(path: FilePath, categories: bool = False) -> Measurements:
         numbers.row([cells[at] for at in numeric], sample, columns)
         for sample, cells in zip(sheet.rows, rows, strict=True)
     ]
-    numbers.check_marks()
+    numbers.check_whole()
     table = np.vstack([np.transpose(values), *indicators])
     return Measurements(sheet.name, sheet.corner, sheet.rows, columns + names, table)
 

@@ -42,6 +42,7 @@ def vcf(*records):
         "id;a;b\rx;1,5;#N/A\ry;\N{MINUS SIGN}2;3\r",
         "Trial 3\n\nid\ta\tb\t\nx\t1.5\t.\t\n\t\t\t\ny\t-2\t3e0\t\n",
         '"","a","b"\n"x", "1,5" ,nan\n y ,-2,+3\n',
+        ",,,\n,id,a,b\n,x,1.5,NA\n,y,-2,3\n",
         "#FID\tIID\ta\tb\nf\tx\t1.5\tNA\nf\ty\t-2\t3\n",
     ],
 )
@@ -60,11 +61,12 @@ def test_every_spelling_gives_the_same_table(saved, text):
         ("id,a\nx,1_0\n", "not a number"),
         ('id,a\nx,"1,234"\n', "decimals or thousands"),
         ("id;a\nx;1,5\ny;1.250\n", "decimals or thousands"),
+        ("id;a\nx;15\ny;1.250\n", "decimals or thousands"),
         ("id,a\nx,1,5\n", "line 2: the cells do not line up"),
         ("id,a,b\nx,1\n", "line 2: the cells do not line up"),
         ("id,a\nx,1\nx,2\n", "2 rows are named 'x'"),
         ("id,a,a\nx,1,2\n", "2 columns are named 'a'"),
-        ("id,a\n,1\n", "first cell is empty"),
+        ("id,a\nx,2\n,1\n", "first cell is empty"),
         ("id,a\n", "no values"),
         ("", "holds no table"),
         ("id,a\nx,1\n".encode("utf-16"), "UTF-8"),
@@ -73,6 +75,13 @@ def test_every_spelling_gives_the_same_table(saved, text):
 def test_a_faulty_table_is_refused_with_its_cause(saved, text, cause):
     with pytest.raises(HapwecError, match=cause):
         read_measurements(saved(text))
+
+
+def test_a_likely_code_for_missing_is_pointed_out(saved, caplog):
+    read_measurements(saved("id,a\nx,-9\ny,-8\n"))
+    assert not caplog.text
+    read_measurements(saved("id,a\nx,-9\ny,8\n"))
+    assert "if it means missing, write NA" in caplog.text
 
 
 def test_covariates_may_be_words(saved):
