@@ -1,0 +1,1 @@
+"""Seeded read sets with a known phase."""
