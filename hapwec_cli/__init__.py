@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 _MODULE_OF = {
     "assemble": "hapwec_cli.pipeline",
     "associate": "hapwec_cli.association.analysis",
+    "compare": "hapwec_cli.evaluation.comparison",
     "error_bound": "hapwec_cli.completion.bounds",
     "hapwec": "hapwec_cli.completion.algorithm",
     "nuwec": "hapwec_cli.completion.solver",
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from hapwec_cli.completion.algorithm import quality_weights as quality_weights
     from hapwec_cli.completion.bounds import error_bound as error_bound
     from hapwec_cli.completion.solver import nuwec as nuwec
+    from hapwec_cli.evaluation.comparison import compare as compare
     from hapwec_cli.pipeline import assemble as assemble
 
 

@@ -1,7 +1,6 @@
 """`assemble`: reads and calls in, phased calls out."""
 
 import json
-import os
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -12,6 +11,7 @@ from hapwec_cli import __version__
 from hapwec_cli.evidence.identity import IdentityCheck
 from hapwec_cli.evidence.site_store import Group
 from hapwec_cli.evidence.stretches import Stretch, cut_stretches
+from hapwec_cli.formats.inputs import several
 from hapwec_cli.formats.output import FilePath, refuse_overwriting, whole_file
 from hapwec_cli.formats.phased_output import choose_format, phased_header, write_phased
 from hapwec_cli.inputs import Inputs, Selection, open_inputs
@@ -52,9 +52,9 @@ def assemble(
     Returns the run's counts and timings. Bad input raises `HapwecError`, and leaves no output.
     """
     marks = [time.perf_counter()]
-    reads, kind = _several(reads), choose_format(output, format)
+    reads, kind = several(reads), choose_format(output, format)
     selection = Selection(
-        _several(samples), _several(regions), min_mapq, hic, include_filtered, ignore_read_groups
+        several(samples), several(regions), min_mapq, hic, include_filtered, ignore_read_groups
     )
     refuse_overwriting([output, summary], [*reads, variants, reference, *selection.regions])
     with ExitStack() as outputs, ExitStack() as cleanup:
@@ -106,10 +106,6 @@ def _phase_part(settings: Settings, part: Stretch | Group) -> int | Group:
         return part
     phase_stretch(part, settings)
     return len(part.sites)
-
-
-def _several(given: FilePath | Sequence[FilePath]) -> list[str]:
-    return [os.fspath(one) for one in ([given] if isinstance(given, str | os.PathLike) else given)]
 
 
 def _stage_seconds(marks: list[float]) -> dict[str, float]:

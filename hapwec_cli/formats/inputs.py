@@ -5,12 +5,17 @@ import shutil
 import stat
 import sys
 import tempfile
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO
 
 from hapwec_cli.errors import HapwecError
 from hapwec_cli.formats.output import FilePath
+
+
+def several(given: FilePath | Sequence[FilePath]) -> list[str]:
+    return [os.fspath(one) for one in ([given] if isinstance(given, str | os.PathLike) else given)]
 
 
 def display_name(path: FilePath) -> str:

@@ -1,0 +1,1 @@
+"""Measuring, comparing and using a VCF that is phased already, by any tool."""
