@@ -105,24 +105,33 @@ def write_fasta(path: Path, records: dict[str, str]) -> None:
             output.write(f">{name}\n" + "\n".join(lines) + "\n")
 
 
+def write_reference(folder: Path, sequences: dict[str, str]) -> None:
+    write_fasta(folder / "ref.fa", sequences)
+    pysam.faidx(str(folder / "ref.fa"))
+
+
+def write_vcf(path: Path, lengths: dict[str, int], records: list[str], compress: bool) -> None:
+    header = [
+        "##fileformat=VCFv4.2",
+        '##FILTER=<ID=PASS,Description="All filters passed">',
+        *(f"##contig=<ID={name},length={length}>" for name, length in lengths.items()),
+        '##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">',
+        "#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\tsample",
+    ]
+    path.write_text("\n".join(header + records) + "\n")
+    if compress:
+        pysam.tabix_index(str(path), preset="vcf", force=True)
+
+
 def write_individual(
     folder: Path, sequences: dict[str, str], variants: dict[str, list[Variant]], compress: bool
 ) -> None:
     """Write the reference, the unphased calls and the truth."""
-    write_fasta(folder / "ref.fa", sequences)
-    pysam.faidx(str(folder / "ref.fa"))
-    header = [
-        "##fileformat=VCFv4.2",
-        '##FILTER=<ID=PASS,Description="All filters passed">',
-        *(f"##contig=<ID={name},length={len(bases)}>" for name, bases in sequences.items()),
-        '##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">',
-        "#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\tsample",
-    ]
-    for path, truth in (folder / "variants.vcf", False), (folder / "truth.vcf", True):
+    write_reference(folder, sequences)
+    lengths = {contig: len(sequence) for contig, sequence in sequences.items()}
+    for name, truth in ("variants.vcf", False), ("truth.vcf", True):
         records = [_record(contig, one, truth) for contig in variants for one in variants[contig]]
-        path.write_text("\n".join(header + records) + "\n")
-        if compress:
-            pysam.tabix_index(str(path), preset="vcf", force=True)
+        write_vcf(folder / name, lengths, records, compress)
 
 
 def _record(contig: str, variant: Variant, truth: bool) -> str:

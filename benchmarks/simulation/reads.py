@@ -1,6 +1,6 @@
 """Reads with errors, written at their true place, so that no aligner is needed."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -14,6 +14,7 @@ BASES = np.frombuffer(b"ACGT", np.uint8)
 INSERTED = -1  # in place of a reference position
 SHORTEST_INTRON = 60  # a longer gap than any deletion that is drawn
 PAIRED, PROPER, REVERSE, MATE_REVERSE, FIRST, SECOND = 1, 2, 16, 32, 64, 128
+FACING, LONGEST_INSERT = (0, 1), 1000  # what an aligner calls a proper pair
 
 
 class Chromosome(NamedTuple):
@@ -119,8 +120,12 @@ def _place(positions: np.ndarray) -> tuple[int, int, str]:
     return int(positions[aligned[0]]), int(positions[aligned[-1]]) + 1, cigar
 
 
+def sam_single(name: str, contig: str, read: Read, random: np.random.Generator) -> str:
+    return sam_line(name, contig, read, REVERSE * int(random.integers(2)))
+
+
 def sam_line(
-    name: str, contig: str, read: Read, flag: int = 0, mate: str = "*\t0\t0", tags: str = ""
+    name: str, contig: str, read: Read, flag: int, mate: str = "*\t0\t0", tags: str = ""
 ) -> str:
     return (
         f"{name}\t{flag}\t{contig}\t{read.start + 1}\t60\t{read.cigar}\t{mate}"
@@ -128,14 +133,22 @@ def sam_line(
     )
 
 
-def sam_pair(name: str, contig: str, left: Read, right: Read, flag: int, tags: str = "") -> str:
-    """Two mates that face each other."""
-    span, flag = right.end - left.start, flag | PAIRED
-    return sam_line(
-        name, contig, left, flag | FIRST | MATE_REVERSE, f"=\t{right.start + 1}\t{span}", tags
-    ) + sam_line(
-        name, contig, right, flag | SECOND | REVERSE, f"=\t{left.start + 1}\t{-span}", tags
-    )
+def sam_pair(
+    name: str,
+    contig: str,
+    left: Read,
+    right: Read,
+    strands: Sequence[int] = FACING,
+    tags: str = "",
+) -> str:
+    """Two mates. A strand is 1 for reverse."""
+    span, lines = right.end - left.start, ""
+    shared = PAIRED | PROPER * (tuple(strands) == FACING and span < LONGEST_INSERT)
+    for side, (read, mate, order) in enumerate([(left, right, FIRST), (right, left, SECOND)]):
+        flag = shared | order | REVERSE * strands[side] | MATE_REVERSE * strands[1 - side]
+        place = f"=\t{mate.start + 1}\t{-span if side else span}"
+        lines += sam_line(name, contig, read, flag, place, tags)
+    return lines
 
 
 def write_bam(path: Path, sequences: dict[str, str], lines: Iterable[str]) -> None:
