@@ -39,7 +39,7 @@ _QUALITY = click.IntRange(0, 60)
 @click.option(
     "--min-pq",
     type=_QUALITY,
-    default=10,
+    default=7,
     show_default=True,
     metavar="N",
     help="Leave sites of lower phase quality unphased.",
@@ -47,7 +47,7 @@ _QUALITY = click.IntRange(0, 60)
 @click.option(
     "--min-jq",
     type=_QUALITY,
-    default=13,
+    default=7,
     show_default=True,
     metavar="N",
     help="Cut blocks at junctions of lower quality.",

@@ -6,12 +6,16 @@ from hapwec_cli.formats.phase_fields import NO_JUNCTION
 from hapwec_cli.phasing.states import AS_PHASED, HOMOZYGOUS, NOISE, REVERSED
 from hapwec_cli.phasing.sweep import DROPPED, Beliefs
 
-MAX_QUALITY = 60
+# The model takes reads to be independent, and they are not quite: reads that are mapped wrongly
+# are wrong together. So phred past the knee counts for less, and some chance of error remains.
+_KNEE, _WORTH_PAST_KNEE, _UNMODELLED = 0.01, 0.4, 1.5e-4
 
 
 def odds_of_quality(quality: int) -> float:
     """The phred odds at which the chance of an error has this phred quality."""
-    return float(10 * np.log10(max(10 ** (quality / 10) - 1, 1.001)))
+    chance = 10 ** (-quality / 10)
+    chance = min(chance, _KNEE * (chance / _KNEE) ** (1 / _WORTH_PAST_KNEE))
+    return float(10 * np.log10(max(1 / chance - 1, 1.001)))
 
 
 def site_qualities(verdicts: np.ndarray, ordered: bool = True) -> np.ndarray:
@@ -61,4 +65,7 @@ def cut_blocks(blocks: np.ndarray, cuts: np.ndarray) -> bool:
 
 
 def _phred(chances: np.ndarray) -> np.ndarray:
-    return (1e-6 - 10 * np.log10(np.clip(chances, 10 ** (-MAX_QUALITY / 10), 1))).astype(np.uint8)
+    tempered = np.maximum(
+        chances, _KNEE * (chances / _KNEE) ** _WORTH_PAST_KNEE * (chances < _KNEE)
+    )
+    return (1e-6 - 10 * np.log10(np.clip(tempered, _UNMODELLED, 1))).astype(np.uint8)

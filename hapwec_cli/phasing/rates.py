@@ -16,11 +16,12 @@ from hapwec_cli.evidence.matrix import (
 from hapwec_cli.evidence.observations import CONTEXTS, ERROR_OF_QUALITY, MAX_SCORE
 from hapwec_cli.kernels import helper, kernel
 from hapwec_cli.phasing.levels import PHRED_PER_NAT
-from hapwec_cli.phasing.states import AS_PHASED, MIRROR, PRIORS, REVERSED
-from hapwec_cli.phasing.sweep import Beliefs, Chains, Haplotype
+from hapwec_cli.phasing.states import AS_PHASED, MEANS, MIRROR, PRIORS, REVERSED, SLOPES, STATES
+from hapwec_cli.phasing.sweep import DROPPED, Beliefs, Chains, Haplotype
 
 # Errors that no quality shows, such as those of PCR and of placing a gap, by context.
 _HIDDEN_ERROR = np.array([0.001, 0.003, 0.01, 0.03])
+_ERROR_PER_GAP = np.array([0.1, 0.5, 1.5, 3.0])  # a read with many gaps has most in repeats
 _STATED_ERROR = ERROR_OF_QUALITY / (1 + ERROR_OF_QUALITY)
 _SCORE_BAND = np.searchsorted([4, 7, 11, 16, 22, 30], np.arange(MAX_SCORE + 1), "right")
 _SCORE_BANDS = int(_SCORE_BAND.max()) + 1
@@ -40,7 +41,8 @@ _PRIOR_FAILURES[HI_C_CONTACT] = np.minimum(0.01 + 2e-5 * np.sqrt(_DISTANCES), 0.
 
 _PRIOR_EVENTS = 3.0  # how many errors' worth of belief a prior rate carries
 _PRIOR_SITES = 100
-_CHECKED = 20.0  # phred odds with which other reads must fix a phase, for a read to be judged by it
+_CHECKED = 0.01  # the most doubt that other reads may leave, for a tie to be judged by them
+_SETTLED = 1 - 1e-7  # so sure of a site that no one read matters
 _WORST = 0.49
 
 
@@ -79,19 +81,27 @@ def learn_rates(
     beliefs: Beliefs,
     rates: Rates,
 ) -> Rates:
-    """One step of expectation-maximisation, drawn towards the priors where data are few."""
+    """One step towards the likeliest rates, drawn to the priors where data are few."""
     calls, ties = np.zeros((2, _CALL_CLASSES)), np.zeros((2, len(rates.tie_failures)))
     sites = _PRIOR_SITES * PRIORS
-    _count(
-        matrix, model, chains, haplotype, beliefs, np.zeros(len(matrix.places)), calls, ties, sites
-    )
-    prior = PRIOR_RATES.tie_failures
+    _count(matrix, model, chains, haplotype, beliefs, calls, ties, sites)
+    calls[1] /= rates.call_factors
+    ties[1] *= PRIOR_RATES.tie_failures / rates.tie_failures
     sites = sites + sites[:, MIRROR]
     return Rates(
-        (calls[0] + _PRIOR_EVENTS) / (calls[1] / rates.call_factors + _PRIOR_EVENTS),
-        np.minimum((ties[0] + _PRIOR_EVENTS) / (ties[1] + _PRIOR_EVENTS / prior), _WORST),
+        _factors(calls.reshape(2, CONTEXTS * _NOISE_BANDS, -1)),
+        np.minimum(PRIOR_RATES.tie_failures * _factors(ties.reshape(2, TIES, -1)), _WORST),
         sites / sites.sum(1, keepdims=True),
     )
+
+
+def _factors(counts: np.ndarray) -> np.ndarray:
+    """Failures found over those expected. A class with few leans on the others of its family."""
+    found, expected = np.maximum(counts[0], 0), counts[1]
+    family = (found.sum(1, keepdims=True) + _PRIOR_EVENTS) / (
+        expected.sum(1, keepdims=True) + _PRIOR_EVENTS
+    )
+    return ((found + _PRIOR_EVENTS) / (expected + _PRIOR_EVENTS / family)).ravel()
 
 
 @kernel
@@ -107,12 +117,10 @@ def _apply(matrix: ReadMatrix, rates: Rates, trusted_rows: np.ndarray, model: Mo
             + _HIDDEN_ERROR[entry.context]
             + ERROR_OF_QUALITY[entry.mapping_quality] / 2
         )
-        error *= rates.call_factors[kind]
-        bias = (
-            1 - 2 * (error if error < _WORST else _WORST)
-            if score and trusted_rows[entry.row]
-            else 0.0
-        )
+        error += _ERROR_PER_GAP[entry.context] * ERROR_OF_QUALITY[entry.gap_quality]
+        error, factor = error if error < _WORST else _WORST, rates.call_factors[kind]
+        error *= factor / (1 + 2 * error * (factor - 1))  # a toss-up stays one
+        bias = 1 - 2 * error if score and trusted_rows[entry.row] else 0.0
         model.biases[index], model.call_classes[index] = bias if entry.score > 0 else -bias, kind
         band = 0
         if entry.previous >= 0:
@@ -124,8 +132,26 @@ def _apply(matrix: ReadMatrix, rates: Rates, trusted_rows: np.ndarray, model: Mo
 
 
 @helper
-def _odds_against(agreement: float) -> float:
-    return (1 - agreement) / (1 + agreement)
+def _tally(counts: np.ndarray, kind: int, rate: float, fit: float) -> None:
+    """Add one event that fails at `rate`, and that all else expects to hold with the bias `fit`.
+
+    Fisher scoring: disagreements beyond those that the doubt in `fit` explains, by their weight.
+    """
+    doubt = (1 - abs(fit)) / 2
+    weight = abs(fit) * rate / (doubt + rate)
+    counts[0, kind] += weight * ((fit < 0) - doubt)
+    counts[1, kind] += weight * abs(fit) * rate
+
+
+@helper
+def _expected_without(states: np.ndarray, bias: float, side: float) -> float:
+    """The bias of an entry's true allele, from its site's posterior with that entry taken out."""
+    total = expected = 0.0
+    for state in range(STATES):
+        allele = MEANS[state] + SLOPES[state] * side
+        weight = states[state] / (1 + bias * allele)
+        total, expected = total + weight, expected + weight * allele
+    return expected / total
 
 
 @kernel
@@ -135,44 +161,39 @@ def _count(
     chains: Chains,
     haplotype: Haplotype,
     beliefs: Beliefs,
-    doubts: np.ndarray,
     calls: np.ndarray,
     ties: np.ndarray,
     sites: np.ndarray,
 ) -> None:
-    """Sum the errors found and those expected. A read that alone decides a phase always agrees
-    with it, so only reads that others check are counted."""
-    entries, limit = matrix.entries, 10 ** (-_CHECKED / 10)
+    """Sum the failures found and those expected. A read that alone decides a phase always agrees
+    with it, so each is judged by the other reads only."""
+    entries, starts, verdicts = matrix.entries, matrix.column_starts, beliefs.verdicts
     for column in range(len(matrix.places)):
-        start, end, verdict = (
-            matrix.column_starts[column],
-            matrix.column_starts[column + 1],
-            beliefs.verdicts[column],
-        )
-        for state in range(sites.shape[1] if start < end else 0):
-            sites[entries[start].context, state] += beliefs.states[column, state]
-        doubts[column] = (
-            verdict[REVERSED] / verdict[AS_PHASED] if verdict[AS_PHASED] > 0.9 else np.inf
-        )
-        junction_doubt = math.exp(-beliefs.junctions[column] / PHRED_PER_NAT)
-        for index in range(start, end if verdict[AS_PHASED] > 0.9 else start):
-            bias = chains.biases[index]
+        start, end, states = starts[column], starts[column + 1], beliefs.states[column]
+        if haplotype.blocks[column] == DROPPED or start == end:
+            continue
+        for state in range(STATES):
+            sites[entries[start].context, state] += states[state]
+        settled = verdicts[column, AS_PHASED] > _SETTLED
+        slope = haplotype.signs[column] * haplotype.slopes[column]
+        doubt = math.exp(-beliefs.junctions[column] / PHRED_PER_NAT) + verdicts[column, REVERSED]
+        for index in range(start, end):
+            bias, side, earlier = chains.biases[index], beliefs.sides[index], chains.previous[index]
+            if bias == 0:
+                continue
             expected = (
-                haplotype.means[column]
-                + haplotype.signs[column] * haplotype.slopes[column] * beliefs.sides[index]
+                haplotype.means[column] + slope * side
+                if settled
+                else _expected_without(states, bias, side)
             )
-            fit = expected if bias > 0 else -expected
-            if bias == 0 or doubts[column] > limit * _odds_against(fit * abs(bias)):
-                continue
-            error = (1 - abs(bias)) / 2
-            calls[0, model.call_classes[index]] += error * (1 - fit) / (1 + abs(bias) * fit)
-            calls[1, model.call_classes[index]] += error
-            earlier = chains.previous[index]
-            if earlier < 0 or earlier != entries[index].previous:
-                continue
-            agreement, tie = beliefs.agreements[index], chains.ties[index]
-            if junction_doubt + doubts[entries[earlier].column] < limit * _odds_against(agreement):
-                ties[0, model.tie_classes[index]] += (
-                    (1 - tie) / 2 * (1 - agreement / tie) / (1 + agreement)
-                )
-                ties[1, model.tie_classes[index]] += 1
+            _tally(
+                calls,
+                np.int64(model.call_classes[index]),
+                (1 - abs(bias)) / 2,
+                expected if bias > 0 else -expected,
+            )
+            if earlier >= 0 and earlier == entries[index].previous:
+                agreement, tie = beliefs.agreements[index], chains.ties[index]
+                others = doubt + verdicts[entries[earlier].column, REVERSED]
+                if others * (1 + agreement) < _CHECKED * (1 - agreement):
+                    _tally(ties, np.int64(model.tie_classes[index]), (1 - tie) / 2, agreement / tie)

@@ -25,8 +25,8 @@ from hapwec_cli.phasing.third_copy import find_third_copies
 @dataclass(frozen=True)
 class Settings:
     refine: bool = True
-    min_site_quality: int = 10
-    min_junction_quality: int = 13
+    min_site_quality: int = 7
+    min_junction_quality: int = 7
 
 
 class Phasing(NamedTuple):
@@ -50,30 +50,31 @@ class Solver:
         self.columns = matrix.entries["column"].astype(np.intp)
         self.reasons = np.where(np.diff(matrix.column_starts), Reason.PHASED, Reason.NO_READS)
 
+    def set_aside_third_copies(self) -> None:
+        copies = find_third_copies(self.matrix, self.model.biases, self.learn)
+        self.trusted_rows, self.reasons[copies.columns] = ~copies.rows, Reason.THIRD_COPY
+        trusted = self.trusted_rows[self.matrix.entries["row"]] & ~copies.columns[self.columns]
+        self.model.biases[~trusted] = 0
+
     def start(self) -> None:
         level = first_level(self.matrix, self.model.biases, self.model.ties)
         signs, components = solve_multilevel(level, self.learn)
         self.haplotype = Haplotype(signs, components, np.zeros(len(signs)), np.ones(len(signs)))
+        components[self.reasons != Reason.PHASED] = DROPPED
         self._rechain()
 
     def sweep(self, move: bool = True) -> Beliefs:
         return sweep(self.matrix, self.chains, self.rates.site_priors, self.haplotype, move)
 
     def refine(self) -> Beliefs:
-        self.sweep()
         beliefs = self.sweep()
-        self.foreign = find_third_copies(self.matrix, self.model, self.haplotype, beliefs)
-        if self.foreign.any():
-            self.trusted_rows = ~self.foreign
-            self.model = apply_rates(self.matrix, self.rates, self.trusted_rows)
-            self._rechain()
-            self.sweep()
-            beliefs = self.sweep()
-        for _ in range(2):
+        for step in range(3):
             if self.learn:
                 self.rates = learn_rates(
                     self.matrix, self.model, self.chains, self.haplotype, beliefs, self.rates
                 )
+                if step == 0:  # until calls are calibrated, their errors pass for false sites
+                    self.rates = self.rates._replace(site_priors=PRIOR_RATES.site_priors)
                 self.model = apply_rates(self.matrix, self.rates, self.trusted_rows)
                 self._rechain()
             beliefs = self.sweep()
@@ -161,5 +162,7 @@ class Solver:
 def solve(matrix: ReadMatrix, settings: Settings, learn: bool, overlaps: np.ndarray) -> Phasing:
     """`overlaps` has a row (column, column, 1 if either lacks REF) for each clash of ALT alleles."""
     solver = Solver(matrix, learn, overlaps)
+    if settings.refine:
+        solver.set_aside_third_copies()
     solver.start()
     return solver.finish(solver.refine(), settings) if settings.refine else solver.unrefined()
