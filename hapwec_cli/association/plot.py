@@ -1,25 +1,22 @@
 """The heat map of effects, beside the curves of the cross-validation."""
 
-import warnings
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from hapwec_cli.association.analysis import Association
+from hapwec_cli.plotting import save_figure, short_label
 
 MOST_MARKERS = 60
 MOST_TRAIT_LABELS = 25
-LONGEST_LABEL = 28
 
 
 def draw(result: Association, figure: Any, path: Path) -> None:
     heat, curve = figure.subplots(1, 2, width_ratios=(3, 2))
     _heat_map(result, heat)
     _curves(result, curve)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # a name in a script that the font lacks
-        figure.savefig(path, dpi=110)
+    save_figure(figure, path, dpi=110)
 
 
 def _heat_map(result: Association, axes: Any) -> None:
@@ -43,8 +40,10 @@ def _heat_map(result: Association, axes: Any) -> None:
     axes.figure.colorbar(image, label="effect per allele, in standard deviations of the trait")
     ticks = range(0, len(result.traits), -(-len(result.traits) // MOST_TRAIT_LABELS))
     text = {"fontsize": 7, "parse_math": False}
-    axes.set_xticks(ticks, [_short(result.traits[at]) for at in ticks], rotation=90, **text)
-    axes.set_yticks(range(len(shown)), [_short(result.markers[at].name) for at in shown], **text)
+    axes.set_xticks(ticks, [short_label(result.traits[at]) for at in ticks], rotation=90, **text)
+    axes.set_yticks(
+        range(len(shown)), [short_label(result.markers[at].name) for at in shown], **text
+    )
     which = f"The {len(shown)} strongest of" if selected > len(shown) else "All"
     axes.set_title(f"{which} {selected:,} selected markers")
 
@@ -69,8 +68,3 @@ def _curves(result: Association, axes: Any) -> None:
     axes.xaxis.set_visible(bool(chosen.balance))
     axes.set(ylabel="held-out R², mean over traits", title="Cross-validation")
     axes.legend(fontsize=8)
-
-
-def _short(name: str) -> str:
-    name = "".join(letter if letter.isprintable() else "?" for letter in name)
-    return name if len(name) <= LONGEST_LABEL else f"{name[: LONGEST_LABEL - 9]}…{name[-8:]}"

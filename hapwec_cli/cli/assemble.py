@@ -62,13 +62,7 @@ _QUALITY = click.IntRange(0, 60)
     default=True,
     help="Give NuWeC's result alone, with every linked site phased.",
 )
-@click.option(
-    "--no-identity-check",
-    "identity_check",
-    flag_value=False,
-    default=True,
-    help="Go on even if the reads contradict the calls.",
-)
+@options.identity_check
 @click.option("--summary", metavar="FILE", help="Write the run's counts and timings here, as JSON.")
 @options.quiet
 def command(quiet: bool, **arguments: Any) -> None:

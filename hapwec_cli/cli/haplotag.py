@@ -45,6 +45,7 @@ from hapwec_cli.cli import options
 )
 @options.min_mapq
 @options.ignore_read_groups
+@options.identity_check
 @options.quiet
 def command(quiet: bool, **arguments: Any) -> None:
     """Tag each read with its haplotype (HP) and block (PS).

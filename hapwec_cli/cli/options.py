@@ -38,3 +38,10 @@ min_mapq = click.option(
 ignore_read_groups = click.option(
     "--ignore-read-groups", is_flag=True, help="Take all reads to be from the one chosen sample."
 )
+identity_check = click.option(
+    "--no-identity-check",
+    "identity_check",
+    flag_value=False,
+    default=True,
+    help="Go on even if the reads contradict the calls.",
+)

@@ -16,7 +16,13 @@ from hapwec_cli.evidence.reference_windows import fetch_windows
 from hapwec_cli.evidence.samples import Ownership
 from hapwec_cli.evidence.site_store import Group
 from hapwec_cli.evidence.sites import MAX_ALLELE, PROBE
-from hapwec_cli.evidence.snippets import Snippets, cut_snippets, make_filter
+from hapwec_cli.evidence.snippets import (
+    IGNORED_FLAGS,
+    ReadFilter,
+    Snippets,
+    cut_snippets,
+    make_filter,
+)
 from hapwec_cli.formats.alignments import Alignments, Piece
 from hapwec_cli.formats.fasta import Reference
 from hapwec_cli.formats.fragments import Fragments
@@ -51,6 +57,16 @@ class Collector:
     min_mapping_quality: int
     hi_c: bool
     workers: Workers
+    ignored_flags: int = IGNORED_FLAGS
+
+    def read_filter(self, file: Alignments) -> ReadFilter:
+        number, in_file = self.sources.index(file), self.plan.in_reads[file]
+        from_file = np.full(len(file.header.contig_lengths), ABSENT)
+        present = np.flatnonzero(in_file != ABSENT)
+        from_file[in_file[present]] = present
+        return make_filter(
+            self.min_mapping_quality, self.hi_c, number + 2, from_file, self.ownerships[number]
+        )._replace(ignored_flags=self.ignored_flags)
 
     def steps(self, groups: Iterable[Group]) -> Iterator[Step]:
         """The result depends neither on how files are cut into pieces nor on the threads."""
@@ -118,16 +134,8 @@ class _Walker:
     def __init__(self, number: int, file: Alignments, collector: Collector) -> None:
         self.number, self._file, self._workers = number, file, collector.workers
         self._in_file = collector.plan.in_reads[file]
-        self._from_file = np.full(len(file.header.contig_lengths), ABSENT)
-        present = np.flatnonzero(self._in_file != ABSENT)
-        self._from_file[self._in_file[present]] = present
-        self._filter = make_filter(
-            collector.min_mapping_quality,
-            collector.hi_c,
-            number + 2,
-            self._from_file,
-            collector.ownerships[number],
-        )
+        self._filter = collector.read_filter(file)
+        self._from_file = self._filter.contig_numbers
 
     def walks(
         self, group: Group, wanted: np.ndarray

@@ -9,7 +9,7 @@ from hapwec_cli.kernels import helper, kernel
 
 # How far apart two neighbouring sites of one molecule may be. Hi-C mates have no limit.
 MAX_GAP = 1_000_000
-_MAX_SPLIT_GAP, _MAX_BARCODE_GAP = 100_000, 50_000
+_MAX_SPLIT_GAP, MAX_BARCODE_GAP = 100_000, 50_000
 
 # What ties an entry to the one before it in its row. Each can fail at its own rate.
 SAME_ALIGNMENT, SAME_TEMPLATE, SAME_BARCODE, HI_C_CONTACT = range(4)
@@ -85,7 +85,7 @@ def _link(
             earlier = observations[previous[index]]
             tie, limit = _tie(earlier, seen), 2**31
             if tie != HI_C_CONTACT:
-                limit = _MAX_BARCODE_GAP if tie == SAME_BARCODE else _MAX_SPLIT_GAP
+                limit = MAX_BARCODE_GAP if tie == SAME_BARCODE else _MAX_SPLIT_GAP
                 limit = MAX_GAP if tie == SAME_ALIGNMENT else limit
             if places[seen.site] - places[earlier.site] > limit:
                 previous[index] = -1

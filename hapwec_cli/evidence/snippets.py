@@ -170,7 +170,7 @@ def _walk(
             continue
         if record.length == 0 or record.contig < 0 or reads.contig_numbers[record.contig] < 0:
             continue
-        sample = _sample_of(data, record, reads)
+        sample = sample_of(data, record, reads)
         if sample < 0:
             continue
         origin, last = reads.contig_numbers[record.contig] << 32, sample_starts[sample + 1]
@@ -180,14 +180,14 @@ def _walk(
         if first < last and places[first] < earliest:
             first = first_at_least(places, first, last, earliest)
         cigar, cigar_end = cigar_range(data, record)
-        extent = _measure(data, cigar, cigar_end, record.position)
+        extent = measure_cigar(data, cigar, cigar_end, record.position)
         limit = origin + min(extent.end, 1 << 31)
         if cigar == cigar_end or first == last or places[first] >= limit:
             continue
         tags = find_tags(data, record)
         if extent.read_bases != record.length or not tags.intact:
             return count, used, _DAMAGED
-        flags, hard_clipped = _shape_flags(data, cigar, cigar_end, extent, record.length)
+        flags, hard_clipped = shape_flags(data, cigar, cigar_end, extent, record.length)
         molecule, molecule_flags = identify_molecule(
             data, record, tags, record.length + hard_clipped, reads.salt, reads.hi_c
         )
@@ -228,7 +228,7 @@ def _phred(rate: float) -> int:
 
 
 @helper
-def _sample_of(data: np.ndarray, record: Record, reads: ReadFilter) -> int:
+def sample_of(data: np.ndarray, record: Record, reads: ReadFilter) -> int:
     groups = len(reads.group_hashes)
     start = find_tags(data, record).read_group if groups else 0
     if start:
@@ -240,7 +240,7 @@ def _sample_of(data: np.ndarray, record: Record, reads: ReadFilter) -> int:
 
 
 @helper
-def _measure(data: np.ndarray, cigar: int, cigar_end: int, position: int) -> _Extent:
+def measure_cigar(data: np.ndarray, cigar: int, cigar_end: int, position: int) -> _Extent:
     """Free of branches, so that it is vectorised."""
     read_bases = insertions = deletions = skipped = 0
     for index in range((cigar_end - cigar) >> 2):
@@ -255,7 +255,7 @@ def _measure(data: np.ndarray, cigar: int, cigar_end: int, position: int) -> _Ex
 
 
 @helper
-def _shape_flags(
+def shape_flags(
     data: np.ndarray, cigar: int, cigar_end: int, extent: _Extent, length: int
 ) -> tuple[int, int]:
     """The observation flags that the CIGAR gives, and the bases lost to hard clips."""

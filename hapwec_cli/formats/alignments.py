@@ -1,11 +1,12 @@
 """The one way into reads: BAM, CRAM or SAM, indexed or not, always given as BAM records."""
 
 import os
+import struct
 import zlib
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from functools import partial
-from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from hapwec_cli.formats.bam_stream import BamStream, Records, check_records
 from hapwec_cli.formats.bgzf import (
     EOF_BLOCK,
     MAX_BLOCK,
+    OFFSET_BITS,
     corrupt,
     ends_with,
     is_bgzf,
@@ -25,8 +27,8 @@ from hapwec_cli.formats.bgzf import (
 from hapwec_cli.formats.decoding import cram_index_fits, decode
 from hapwec_cli.formats.fasta import Reference
 from hapwec_cli.formats.fragments import Fragments, looks_like_fragments, read_fragments
-from hapwec_cli.formats.index import Index, find_index, read_index, spans
-from hapwec_cli.formats.inputs import display_name, is_regular, open_input, scratch_folder
+from hapwec_cli.formats.index import Index, find_index, mismatch, read_index, spans
+from hapwec_cli.formats.inputs import display_name, open_input, own_path, scratch_folder
 from hapwec_cli.formats.output import FilePath
 from hapwec_cli.formats.regions import Region
 from hapwec_cli.formats.vcf_header import to_bytes
@@ -55,10 +57,11 @@ class Alignments:
         start: bytes,
         reference: Reference | None,
         cleanup: ExitStack,
+        restore_md: bool = False,
     ) -> None:
         self.name = display_name(path)
         self._file, self._start, self._cleanup = file, start, cleanup
-        self._path = Path(path).absolute() if path != "-" and is_regular(file) else None
+        self._path = own_path(path, file)
         self._decoder_options: list[object] = []
         self._index: Index | None = None
         self._records: Iterator[Records] | None = None
@@ -70,8 +73,10 @@ class Alignments:
             if self._path and (index_path := find_index(path, (".csi", ".bai"))):
                 self._index = read_index(index_path)
         else:
+            if start.startswith(BOM_UTF8):
+                self._path, self._start = None, start.removeprefix(BOM_UTF8)
             if start.startswith(b"CRAM"):
-                self._decoder_options += ["--input-fmt-option", "decode_md=0"]
+                self._decoder_options += ["--input-fmt-option", f"decode_md={restore_md:d}"]
                 self._decoder_options += ["-T", reference.htslib_name] if reference else []
             self._stream = self._decode()
         self.header = self._stream.header
@@ -89,7 +94,7 @@ class Alignments:
         if not index or not regions or not self._start.startswith(b"CRAM"):
             return
         if not cram_index_fits(index, self._file):
-            raise Index(str(index), 0, [], np.empty(0)).mismatch(self.name)
+            raise mismatch(index, self.name)
         bed = scratch_folder(self._cleanup) / "regions.bed"
         lines = (f"{r.contig}\t{max(r.start - _NEAR, 0)}\t{r.end + _NEAR}\n" for r in regions)
         bed.write_bytes(to_bytes("".join(lines)))
@@ -145,10 +150,13 @@ class Alignments:
         chunks = chunks[np.argsort(turn, kind="stable")]
         in_file_order = bool((np.diff(first_place) > 0).all())
         for chunk, start, end in spans(chunks, _SPAN_BYTES, bridge_contigs=in_file_order):
-            contig, low = int(chunks["contig"][chunk]), int(chunks["low"][chunk])
-            yield Piece(contig, low, partial(self._load, index, start, end, contig))
+            contig, low, high, *_ = chunks[chunk].tolist()
+            yield Piece(contig, low, partial(self._load, index, start, end, contig, low, high))
 
-    def _load(self, index: Index, start: int, end: int, contig: int) -> Records:
+    def _load(
+        self, index: Index, start: int, end: int, contig: int, low: int, high: int
+    ) -> Records:
+        """The first record is to start on `contig`, from `low` to `high`."""
         data = read_range(self._file, self.name, start, end)
         if data is None:
             raise index.mismatch(self.name)
@@ -156,7 +164,10 @@ class Alignments:
             records = check_records(data, index.contig_count, self.name)
         except HapwecError as error:
             raise index.mismatch(self.name) from error
-        if len(records.data) != len(data) or data[4:8].tobytes() != contig.to_bytes(4, "little"):
+        if not len(data) or len(records.data) != len(data):
+            raise index.mismatch(self.name)
+        found, position = struct.unpack_from("<ii", data.data, 4)
+        if found != contig or not low <= max(position, 0) < high:
             raise index.mismatch(self.name)
         return records
 
@@ -165,10 +176,17 @@ class Alignments:
         chunks, size = index.chunks, os.fstat(self._file.fileno()).st_size
         if index.contig_count != len(self.header.contig_lengths):
             raise index.mismatch(self.name)
-        if not len(chunks) or (np.diff(chunks["contig"]) < 0).any():
+        if not index.lists_everything() or (np.diff(chunks["contig"]) < 0).any():
             self._index = None
             return
-        before = read_range(self._file, self.name, 0, min(int(chunks["start"][0]), 1 << 46))
+        lengths = np.array(list(self.header.contig_lengths.values()))
+        first = int(chunks["start"][0])
+        if (chunks["low"] > lengths[chunks["contig"]]).any():
+            self._index = None  # either it is damaged, or reads lie past their contig's end
+            return
+        if first >> OFFSET_BITS > 2 * self.header.size + MAX_BLOCK:
+            raise index.mismatch(self.name)
+        before = read_range(self._file, self.name, 0, first)
         block, skip = divmod(int(chunks["end"].max()), MAX_BLOCK)
         if before is None or len(before) != self.header.size or block > size:
             raise index.mismatch(self.name)
@@ -181,17 +199,20 @@ class Alignments:
 
 
 def open_reads(
-    path: FilePath, reference: Reference | None, cleanup: ExitStack
+    path: FilePath, reference: Reference | None, cleanup: ExitStack, restore_md: bool = False
 ) -> Alignments | Fragments:
-    """Alignments or a fragment file, told apart by their content."""
+    """Alignments or a fragment file, told apart by their content.
+
+    CRAM leaves out MD and NM tags, which take time to restore.
+    """
     name, file = display_name(path), cleanup.enter_context(open_input(path))
     start = b""
     # Unbuffered, so that the rest of a pipe can be handed on by its descriptor.
     while len(start) < MAX_BLOCK and (more := os.read(file.fileno(), MAX_BLOCK)):
         start += more
-    content = _content(start)
-    if not start:
-        raise HapwecError(f"{name}: is empty; expected reads as BAM, CRAM, SAM or fragments")
+    content = _content(start).removeprefix(BOM_UTF8)
+    if not start.strip():
+        raise HapwecError(f"{name}: is empty; check the step that was to write reads to it")
     if looks_like_fragments(content):
         return read_fragments(path, file, start, cleanup)
     if content.startswith((b"##fileformat", b"BCF\2")):
@@ -199,7 +220,7 @@ def open_reads(
     first_line = content.partition(b"\n")[0]
     is_sam = first_line[:1] + first_line[3:4] == b"@\t" or first_line.count(b"\t") >= 5
     if is_sam or content.startswith((MAGIC, b"CRAM")):
-        return Alignments(path, file, start, reference, cleanup)
+        return Alignments(path, file, start, reference, cleanup, restore_md)
     if is_bgzf(start) and not content:
         raise corrupt(name)
     raise HapwecError(f"{name}: not BAM, CRAM, SAM or a fragment file; give aligned, sorted reads")
