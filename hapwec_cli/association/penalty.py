@@ -11,7 +11,7 @@ from hapwec_cli.association.terms import Terms, soft_threshold
 SCREENING_ROUNDS = 20
 STEPS_PER_ROUND = 8
 STALLED = 0.9  # a round that leaves this share of the suspects is the last
-DUALS_PER_BATCH = 2**20  # bounds the memory of screening
+DUALS_PER_BATCH = 2**18  # a batch of suspects stays in the processor's cache
 
 
 @dataclass(frozen=True)
