@@ -2,7 +2,6 @@
 
 import logging
 from contextlib import ExitStack
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -23,12 +22,6 @@ def _strengths(context: click.Context, _: click.Parameter, texts: list[str]) -> 
         return {name: float(value) for name, value in (text.split("=") for text in texts)}
     except ValueError as error:
         raise click.BadParameter("write it as NAME=NUMBER, such as lasso=0.1.") from error
-
-
-def _picture(context: click.Context, _: click.Parameter, path: str | None) -> str | None:
-    if path is not None and Path(path).suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise click.BadParameter("the name must end in .png, .svg or .pdf.")
-    return path
 
 
 @click.command("associate", short_help="Find the variants or haplotypes that affect traits.")
@@ -75,7 +68,7 @@ def _picture(context: click.Context, _: click.Parameter, path: str | None) -> st
 @click.option(
     "--plot",
     metavar="FILE",
-    callback=_picture,
+    callback=options.picture_name,
     help="Draw the effects and the cross-validation, as PNG, SVG or PDF.",
 )
 @options.threads

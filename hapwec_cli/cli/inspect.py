@@ -14,7 +14,12 @@ from hapwec_cli.cli import options, reporting
 @click.argument("second")
 @options.reference
 @reporting.sample
-@click.option("--plot", metavar="FILE", help="Draw the reads here, as PNG, SVG or PDF.")
+@click.option(
+    "--plot",
+    metavar="FILE",
+    callback=options.picture_name,
+    help="Draw the reads here, as PNG, SVG or PDF.",
+)
 @click.option("--json", metavar="FILE", help="Write the answer here, as JSON.")
 @options.threads
 @options.min_mapq

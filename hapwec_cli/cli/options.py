@@ -1,6 +1,7 @@
 """Options that several commands share, each defined once."""
 
 import logging
+from pathlib import Path
 
 import click
 
@@ -9,6 +10,12 @@ def _silence(context: click.Context, parameter: click.Parameter, quiet: bool) ->
     if quiet:
         logging.getLogger("hapwec_cli").setLevel(logging.ERROR)
     return quiet
+
+
+def picture_name(context: click.Context, _: click.Parameter, path: str | None) -> str | None:
+    if path is not None and Path(path).suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise click.BadParameter("the name must end in .png, .svg or .pdf.")
+    return path
 
 
 output = click.option(
