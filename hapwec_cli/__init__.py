@@ -13,9 +13,13 @@ _MODULE_OF = {
     "associate": "hapwec_cli.association.analysis",
     "compare": "hapwec_cli.evaluation.comparison",
     "error_bound": "hapwec_cli.completion.bounds",
+    "haplotag": "hapwec_cli.tagging.tagging",
     "hapwec": "hapwec_cli.completion.algorithm",
+    "inspect": "hapwec_cli.tagging.inspection",
     "nuwec": "hapwec_cli.completion.solver",
     "quality_weights": "hapwec_cli.completion.algorithm",
+    "sequences": "hapwec_cli.evaluation.haplotype_sequences",
+    "stats": "hapwec_cli.evaluation.statistics",
 }
 
 if TYPE_CHECKING:
@@ -25,7 +29,11 @@ if TYPE_CHECKING:
     from hapwec_cli.completion.bounds import error_bound as error_bound
     from hapwec_cli.completion.solver import nuwec as nuwec
     from hapwec_cli.evaluation.comparison import compare as compare
+    from hapwec_cli.evaluation.haplotype_sequences import sequences as sequences
+    from hapwec_cli.evaluation.statistics import stats as stats
     from hapwec_cli.pipeline import assemble as assemble
+    from hapwec_cli.tagging.inspection import inspect as inspect
+    from hapwec_cli.tagging.tagging import haplotag as haplotag
 
 
 def __getattr__(name: str) -> Any:

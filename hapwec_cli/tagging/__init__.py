@@ -1,0 +1,1 @@
+"""Setting reads beside a phased VCF: tagging them, and inspecting a pair of variants."""
