@@ -1,12 +1,11 @@
 """Reads from a read simulator, placed by an aligner, with one collapsed duplication per contig."""
 
 from pathlib import Path
-from shlex import quote
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.shell import shell
+from benchmarks.shell import quote, shell
 from benchmarks.simulation import genome
 
 PBSIM = "pbsim --data-type CLR --accuracy-max 1.0 --length-max 100000"
@@ -41,7 +40,7 @@ def make_aligned_set(
     with TemporaryDirectory(dir=folder) as name:
         work = Path(name).resolve()
         if hifi_reads:
-            shell(f"samtools fastq {quote(str(hifi_reads.resolve()))} > hifi.fq", work)
+            shell(f"samtools fastq {quote(hifi_reads.resolve())} > hifi.fq", work)
         for contig, sequence in sequences.items():
             variants = genome.draw_variants(sequence, random)
             paralog, false_calls = genome.draw_paralog(sequence, variants, random)
@@ -69,7 +68,7 @@ def _sequence_and_align(contig: str, profile: str, depth: float, seed: int, mode
             f" && bwa mem -K 20000000 {group} contig.fa r1.fq r2.fq"
         )
     options, preset = LONG_READS[profile]
-    options = options.format(model=quote(str(model.resolve())))
+    options = options.format(model=quote(model.resolve()))
     return (
         f"{PBSIM} {options} --depth {depth} --seed {seed} donor.fa"
         f' && awk \'NR%4==1{{$0="@{contig}_" NR}} NR%4==3{{$0="+"}} 1\' sd_*.fastq'
