@@ -1,11 +1,11 @@
-"""Opening the reads, calls and reference of a job together, and checking that they belong together."""
+"""Opening a job's reads, calls and reference, and checking that they belong together."""
 
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from hapwec_cli.errors import HapwecError
+from hapwec_cli.errors import HapwecError, require_range
 from hapwec_cli.evidence.collecting import Collector
 from hapwec_cli.evidence.contigs import ABSENT, ContigPlan, plan_contigs
 from hapwec_cli.evidence.fragment_calls import check_fragments
@@ -30,6 +30,9 @@ class Selection:
     hic: bool = False
     include_filtered: bool = False
     ignore_read_groups: bool = False
+
+    def __post_init__(self) -> None:
+        require_range("min_mapq", self.min_mapq, 0, 255)
 
 
 @dataclass(frozen=True)
@@ -65,9 +68,8 @@ def open_inputs(
     if vcf.regions:
         for file in files:
             file.narrow(_regions_in(file, vcf.regions, plan))
-    else:
-        for fragments in fragment_files:
-            check_fragments(fragments, store.record_count, vcf.name)
+    for fragments in fragment_files:
+        check_fragments(fragments, vcf, match.columns)
     hi_c = selection.hic or any((f.calls["kind"] == HI_C).any() for f in fragment_files)
     collector = Collector(
         sources, match.ownerships, plan, genome, selection.min_mapq, hi_c, workers

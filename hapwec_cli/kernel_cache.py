@@ -13,7 +13,7 @@ import re
 import sys
 import tempfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -38,37 +38,39 @@ class KernelCache(caching.NullCache):
         self._function = function
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        with suppress(Exception):
-            stored = self._path(sig, target_context).read_bytes()
-            payload = stored[_CHECKSUM_BYTES:]
-            if stored[:_CHECKSUM_BYTES] == _checksum(payload):
-                # Finished code needs numba's runtime only, not its 0.4 s of compiler set-up.
-                rtsys.initialize(target_context)
-                return compiler.CompileResult._rebuild(target_context, *pickle.loads(payload))
+        name = self._name(sig, target_context)
+        for folder in _folders():
+            with suppress(Exception):
+                stored = (folder / name).read_bytes()
+                payload = stored[_CHECKSUM_BYTES:]
+                if stored[:_CHECKSUM_BYTES] == _checksum(payload):
+                    # Finished code needs numba's runtime only, not its 0.4 s of compiler set-up.
+                    rtsys.initialize(target_context)
+                    return compiler.CompileResult._rebuild(target_context, *pickle.loads(payload))
         _announce_compilation()
         return None
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         if cres.library.has_dynamic_globals:
             return  # it holds addresses that are valid in this process only
-        with suppress(OSError):
-            path = self._path(sig, cres.target_context)
-            payload = serialize.dumps(cres._reduce())
-            with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-                draft = Path(folder, path.name)
+        name, payload = self._name(sig, cres.target_context), serialize.dumps(cres._reduce())
+        for folder in _folders():
+            with suppress(OSError), tempfile.TemporaryDirectory(dir=folder) as drafts:
+                draft = Path(drafts, name)
                 draft.write_bytes(_checksum(payload) + payload)
-                draft.replace(path)
+                draft.replace(folder / name)
+                return
 
-    def _path(self, signature: Any, target_context: Any) -> Path:
+    def _name(self, signature: Any, target_context: Any) -> str:
         ingredients = (
             [_source_digest(module) for module in _dependencies(self._function.__module__)],
             self._function.__module__,
             str(signature),
             target_context.codegen().magic_tuple(),
-            (sys.version, numba.__version__, numpy.__version__, numba.config.BOUNDSCHECK),
+            (sys.version, numba.__version__, numpy.__version__, target_context.enable_boundscheck),
         )
         digest = hashlib.sha256(repr(ingredients).encode()).hexdigest()[:32]
-        return _folder() / f"{self._function.__name__}-{digest}"
+        return f"{self._function.__name__}-{digest}"
 
 
 def _checksum(payload: bytes) -> bytes:
@@ -80,22 +82,26 @@ def _announce_compilation() -> None:
     logging.getLogger(__name__).info("compiling for this machine; later runs skip this step")
 
 
-@cache
-def _folder() -> Path:
-    """The first usable place. Entries are code, so a shared one must belong to this user alone."""
+def _folders() -> Iterator[Path]:
+    """The chosen place, and for what cannot be saved there, a private temporary one.
+
+    Entries are code, so a folder that the user did not name must not be a stranger's.
+    """
+    named, user = os.environ.get("HAPWEC_CACHE_DIR"), os.getuid()
     with suppress(OSError, RuntimeError):
-        chosen = os.environ.get("HAPWEC_CACHE_DIR") or platformdirs.user_cache_dir("hapwec")
-        folder = Path(chosen, __version__)
-        if not chosen.startswith("~"):  # left unexpanded when there is no home folder
-            folder.mkdir(parents=True, exist_ok=True)
-            if os.access(folder, os.W_OK) or any(folder.iterdir()):
-                return folder
-    folder = Path(tempfile.gettempdir(), f"hapwec-{__version__}-{os.getuid()}")
-    folder.mkdir(mode=0o700, exist_ok=True)
-    status = folder.lstat()
-    if status.st_uid != os.getuid() or status.st_mode & 0o077:
-        raise PermissionError(folder)
-    return folder
+        folder = Path(named or platformdirs.user_cache_dir("hapwec"), __version__).expanduser()
+        folder.mkdir(mode=0o755, parents=True, exist_ok=True)
+        status = folder.stat()
+        if named or (status.st_uid in (user, 0) and not status.st_mode & 0o002):
+            yield folder
+            if os.access(folder, os.W_OK):
+                return
+    with suppress(OSError):
+        folder = Path(tempfile.gettempdir(), f"hapwec-{__version__}-{user}")
+        folder.mkdir(mode=0o700, exist_ok=True)
+        status = folder.lstat()
+        if status.st_uid == user and not status.st_mode & 0o077:
+            yield folder
 
 
 @cache

@@ -8,6 +8,7 @@ from dataclasses import asdict
 from functools import partial
 
 from hapwec_cli import __version__
+from hapwec_cli.errors import require_range
 from hapwec_cli.evidence.identity import IdentityCheck
 from hapwec_cli.evidence.site_store import Group
 from hapwec_cli.evidence.stretches import Stretch, cut_stretches
@@ -56,7 +57,9 @@ def assemble(
     selection = Selection(
         several(samples), several(regions), min_mapq, hic, include_filtered, ignore_read_groups
     )
-    refuse_overwriting([output, summary], [*reads, variants, reference, *selection.regions])
+    require_range("min_pq", min_pq, 0, 60)
+    require_range("min_jq", min_jq, 0, 60)
+    refuse_overwriting([output or "-", summary], [*reads, variants, reference, *selection.regions])
     with ExitStack() as outputs, ExitStack() as cleanup:
         summary_draft = outputs.enter_context(whole_file(summary)) if summary else None
         draft = outputs.enter_context(whole_file(output))
@@ -82,6 +85,7 @@ def assemble(
         )
         if summary_draft:
             summary_draft.write_text(json.dumps(asdict(result), indent=2) + "\n")
+    result.explain_empty_samples()
     return result
 
 

@@ -1,13 +1,24 @@
 """What a run did: counts that add up to the input, and timings."""
 
+import logging
 import resource
 import sys
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
 
 from hapwec_cli.evidence.site_store import Group
+from hapwec_cli.formats.contig_names import some_names
 from hapwec_cli.formats.phase_fields import NOT_HETEROZYGOUS, Reason
+
+log = logging.getLogger(__name__)
+_NO_CALLS = "no call has a heterozygous GT; check the VCF and any --region"
+_ADVICE = {
+    "no_reads": "no usable read covers most calls; check the coverage, read groups and --min-mapq",
+    "no_link": "no molecule joins two calls; use longer reads, or add --hic if these are Hi-C",
+    "filtered": "most calls failed a FILTER; to phase them, add --include-filtered",
+}
 
 
 @dataclass(frozen=True)
@@ -35,11 +46,23 @@ class Summary:
         for name, sample in self.samples.items():
             lines.append(
                 f"{name}: {sample.phased:,} of {sample.heterozygous:,} heterozygous sites phased,"
-                f" in {sample.blocks:,} block{'s' * (sample.blocks != 1)} with an N50 of {sample.block_n50:,} bases"
+                f" in {sample.blocks:,} block{'s' * (sample.blocks != 1)}"
+                f" with an N50 of {sample.block_n50:,} bases"
             )
             if reasons := [f"{count:,} {why}" for why, count in sample.unphased.items() if count]:
                 lines.append(f"{name}: unphased: {', '.join(reasons)}")
         return [*lines, f"{self.seconds['total']:.1f} s, peak memory {self.peak_memory_mb:,} MB"]
+
+    def explain_empty_samples(self) -> None:
+        """No error, since one job of many may well have nothing to phase; but never silent."""
+        samples = defaultdict(list)
+        for name, sample in self.samples.items():
+            if not sample.phased:
+                reason = max(sample.unphased, key=sample.unphased.__getitem__)
+                advice = _ADVICE.get(reason, "the output gives the reason for each call")
+                samples[advice if sample.heterozygous else _NO_CALLS].append(name)
+        for advice, names in samples.items():
+            log.warning(f"nothing was phased for {some_names(names)}: {advice}")
 
 
 class Tally:

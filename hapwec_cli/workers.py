@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Self, TypeVar
 
+from hapwec_cli.errors import require_range
+
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
@@ -21,7 +23,9 @@ class Workers:
     """One pool for a whole run, so that `threads` bounds all stages together."""
 
     def __init__(self, threads: int | None) -> None:
-        self.threads = threads or available_cores()
+        if threads is not None:
+            require_range("threads", threads, 1, 1024)
+        self.threads = int(threads or available_cores())
         self._pool = ThreadPoolExecutor(self.threads)
 
     def __enter__(self) -> Self:

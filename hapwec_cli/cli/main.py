@@ -4,8 +4,9 @@ import logging
 import os
 import signal
 import sys
+import threading
 from importlib import import_module
-from typing import NoReturn
+from typing import Any, NoReturn, cast
 
 import click
 
@@ -52,7 +53,8 @@ def main() -> NoReturn:
         os.environ[f"{library}_NUM_THREADS"] = "1"
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, lambda number, _: sys.exit(KILLED_BY_SIGNAL + number))
+            signal.signal(number, _stop)
+    sys.unraisablehook = _repeat_lost_signal
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("hapwec: %(message)s"))
     logging.getLogger("hapwec_cli").addHandler(handler)
@@ -72,6 +74,20 @@ def main() -> NoReturn:
     except MemoryError:
         _fail("out of memory; give the job more, or a smaller part of the input", BAD_INPUT)
     sys.exit(0)
+
+
+def _stop(number: int, frame: object) -> None:
+    """Unwind, which removes drafts and ends children. A second signal must not cut that short."""
+    if not isinstance(sys.exception(), SystemExit):
+        sys.exit(KILLED_BY_SIGNAL + number)
+
+
+def _repeat_lost_signal(lost: Any) -> None:
+    """Python drops an exception that strikes in a destructor or a callback from LLVM."""
+    if not isinstance(lost.exc_value, SystemExit):
+        return sys.__unraisablehook__(lost)
+    number = cast(int, lost.exc_value.code) - KILLED_BY_SIGNAL
+    threading.Timer(0.02, os.kill, (os.getpid(), number)).start()
 
 
 def _drop_standard_output() -> None:

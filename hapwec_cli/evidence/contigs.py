@@ -1,7 +1,7 @@
 """Matching the VCF's contigs to those of the reads and the reference, and ordering the work."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,6 +34,11 @@ def plan_contigs(
     names = list(last_position)
     numbers = {}
     for file in files:
+        if names and not file.header.contig_lengths:
+            raise HapwecError(
+                f"{file.name}: its header names no contigs; align the reads first, or keep their"
+                " header with samtools view -h"
+            )
         spelling = _match(vcf, last_position, file.header.contig_lengths, file.name)
         number_of = {name: number for number, name in enumerate(file.header.contig_lengths)}
         numbers[file] = np.array(
@@ -53,6 +58,8 @@ def plan_contigs(
                 " give it as an indexed BAM"
             )
     covered = np.any([values != ABSENT for values in numbers.values()] or [np.ones(len(names))], 0)
+    if names and not covered.any() and not vcf.regions:
+        raise _nothing_in_common(vcf, names, files[0].name, files[0].header.contig_lengths)
     if not covered.all():
         missing = some_names(names[k] for k in np.flatnonzero(~covered))
         log.warning(f"the reads have no contig {missing}; calls there stay unphased")
@@ -61,6 +68,13 @@ def plan_contigs(
         spelling = _match(
             vcf, last_position, reference.contig_lengths, f"the reference {reference.name}"
         )
+        if lacking := [
+            n for n, used in zip(names, covered, strict=True) if used and n not in spelling
+        ]:
+            log.warning(
+                f"the reference {reference.name} has no contig {some_names(lacking)};"
+                " calls there are phased without it"
+            )
     return ContigPlan(names, numbers, [spelling.get(name) for name in names])
 
 
@@ -70,10 +84,7 @@ def _match(
     declared = vcf.header.contig_lengths
     spelling = match_contigs({**last_position, **declared}, lengths)
     if last_position and not spelling:
-        raise HapwecError(
-            f"no contig in common: {vcf.name} has {some_names(last_position)}, and {other} has"
-            f" {some_names(lengths)}; {_SAME_GENOME}"
-        )
+        raise _nothing_in_common(vcf, last_position, other, lengths)
     for name, last in last_position.items():
         if name in spelling:
             length = lengths[spelling[name]]
@@ -90,11 +101,21 @@ def _match(
     return spelling
 
 
+def _nothing_in_common(
+    vcf: Vcf, contigs: Iterable[str], other: str, others: Iterable[str]
+) -> HapwecError:
+    return HapwecError(
+        f"no contig in common: {vcf.name} has {some_names(contigs)}, and {other} has"
+        f" {some_names(others)}; {_SAME_GENOME}"
+    )
+
+
 def _check_lengths(file: Alignments, reference: Reference) -> None:
     lengths = file.header.contig_lengths
     for name, length in lengths.items():
         if reference.contig_lengths.get(name, length) != length:
             raise HapwecError(
                 f"contig {name} has length {length} in {file.name} but"
-                f" {reference.contig_lengths[name]} in the reference {reference.name}; {_SAME_GENOME}"
+                f" {reference.contig_lengths[name]} in the reference {reference.name};"
+                f" {_SAME_GENOME}"
             )

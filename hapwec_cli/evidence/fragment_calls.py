@@ -1,5 +1,8 @@
 """A fragment file's ready-called alleles as observations."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
 from hapwec_cli.errors import HapwecError
@@ -10,19 +13,37 @@ from hapwec_cli.evidence.observations import (
     OBSERVATION,
     SECOND_READ,
 )
-from hapwec_cli.evidence.sites import HETEROZYGOUS, Sites
+from hapwec_cli.evidence.sites import HETEROZYGOUS, HOMOZYGOUS, Sites, parse_sites
 from hapwec_cli.formats.fragments import HI_C, Fragments
+from hapwec_cli.formats.vcf import Vcf
 
 _UNKNOWN_MAPPING_QUALITY = 255
 _NO_GAPS = 60
+_MOST_CONTRADICTED = 0.1
+_SAME_CALLS = "give the very VCF that the fragments were made from"
 
 
-def check_fragments(fragments: Fragments, record_count: int, vcf_name: str) -> None:
+def check_fragments(fragments: Fragments, vcf: Vcf, columns: Sequence[int]) -> None:
+    """Fragments name records by number, so with any other VCF they would give a wrong phase."""
+    records = contradicted = 0
+    for batch in replace(vcf, regions=None).batches():
+        sites, _ = parse_sites(batch, vcf.slots(columns), True, vcf.name)
+        only_allele = np.zeros(len(batch.positions), np.int8)  # -1 for a heterozygous call
+        only_allele[sites["record"]] = np.where(sites["role"] == HOMOZYGOUS, 1, -1)
+        first, last = np.searchsorted(fragments.records, [records, records + len(only_allele)])
+        expected = only_allele[fragments.records[first:last] - records]
+        contradicted += int((expected == (fragments.calls["allele"][first:last] == 0)).sum())
+        records += len(only_allele)
     last = fragments.calls[-1]
-    if last["record"] >= record_count:
+    if last["record"] >= records:
         raise HapwecError(
             f"{fragments.name}, line {last['line']}: names variant {last['record'] + 1}, but"
-            f" {vcf_name} has {record_count}; give the very VCF that the fragments were made from"
+            f" {vcf.name} has {records}; {_SAME_CALLS}"
+        )
+    if contradicted > _MOST_CONTRADICTED * len(fragments.calls):
+        raise HapwecError(
+            f"{fragments.name}: {contradicted / len(fragments.calls):.0%} of its alleles contradict"
+            f" calls that are not heterozygous in {vcf.name}; {_SAME_CALLS}"
         )
 
 

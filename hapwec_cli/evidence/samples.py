@@ -37,7 +37,8 @@ def match_samples(
     column_of = {name: column for column, name in enumerate(vcf.samples)}
     if unknown := [name for name in chosen if name not in column_of]:
         raise HapwecError(
-            f"{vcf.name}: has no sample {some_names(unknown)}; choose from {some_names(vcf.samples)}"
+            f"{vcf.name}: has no sample {some_names(unknown)};"
+            f" choose from {some_names(vcf.samples)}"
         )
     if not vcf.samples:
         log.warning(f"{vcf.name} has no samples, so there is nothing to phase")

@@ -49,8 +49,7 @@ class SiteStore:
         self._pool = DiskArray(np.dtype(np.uint8), cleanup)
         self._runs: dict[str, list[_Run]] = defaultdict(list)
         self._batch_rows: list[tuple[int, int]] = []
-        slot_of_column = np.full(len(vcf.samples), -1)
-        slot_of_column[list(columns)] = np.arange(len(columns))
+        slot_of_column = vcf.slots(columns)
         for batch in vcf.batches():
             self._add(batch, *parse_sites(batch, slot_of_column, use_filtered, vcf.name))
 
@@ -88,7 +87,7 @@ class SiteStore:
             self.last_position[contig] = max(ends[k], self.last_position.get(contig, 0))
             if rows[k] < rows[k + 1]:
                 self._runs[contig].append(_Run(rows[k], rows[k + 1], offsets[k], offsets[k + 1]))
-        self.record_count = int(batch.ordinals[-1]) + 1
+        self.record_count += len(batch.ordinals)
         self.heterozygous_count += int((sites["role"] == HETEROZYGOUS).sum())
         self._batch_rows.append((rows[0], rows[-1]))
         self._table.append(sites)

@@ -162,7 +162,7 @@ def _allele_range(text: np.ndarray, start: int, end: int) -> tuple[int, int, int
 
 
 @helper
-def _store_alleles(text: np.ndarray, line: np.ndarray, site: np.void, pool: np.ndarray) -> bool:
+def _store_alleles(text: np.ndarray, line: np.ndarray, site: np.record, pool: np.ndarray) -> bool:
     """Copy the three alleles to the pool, unless one is not a plain, short sequence."""
     at = site.alleles
     for which in range(3):
@@ -186,7 +186,7 @@ def _store_alleles(text: np.ndarray, line: np.ndarray, site: np.void, pool: np.n
     ref = site.alleles
     lower = ref + site.ref_length
     higher = lower + site.lower_length
-    spare = min(np.int64(site.ref_length), higher - lower, at - higher)
+    spare = min(lower - ref, higher - lower, at - higher)
     prefix = suffix = 0
     # The suffix goes first, which leaves a padded indel left-aligned; one base stays as its anchor.
     while (

@@ -24,7 +24,7 @@ from hapwec_cli.formats.bgzf import (
     read_range,
     truncated,
 )
-from hapwec_cli.formats.decoding import cram_index_fits, decode
+from hapwec_cli.formats.decoding import cram_index_fits, decode, is_plain_text
 from hapwec_cli.formats.fasta import Reference
 from hapwec_cli.formats.fragments import Fragments, looks_like_fragments, read_fragments
 from hapwec_cli.formats.index import Index, find_index, mismatch, read_index, spans
@@ -73,7 +73,7 @@ class Alignments:
             if self._path and (index_path := find_index(path, (".csi", ".bai"))):
                 self._index = read_index(index_path)
         else:
-            if start.startswith(BOM_UTF8):
+            if is_plain_text(start):  # handed on as from a pipe, less what an editor may add
                 self._path, self._start = None, start.removeprefix(BOM_UTF8)
             if start.startswith(b"CRAM"):
                 self._decoder_options += ["--input-fmt-option", f"decode_md={restore_md:d}"]

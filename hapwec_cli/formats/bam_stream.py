@@ -18,7 +18,7 @@ _HEADROOM = 1 << 17  # lets the end of the last piece go before the next without
 
 
 class Records(NamedTuple):
-    """Whole, checked records. `first` and `last` are (contig << 32) + POS, or -1 if none is mapped."""
+    """Whole, checked records. `first` and `last` are (contig << 32) + POS; -1 if none is mapped."""
 
     data: np.ndarray
     first: int
@@ -39,7 +39,7 @@ class BamStream:
     def __init__(
         self, file: BinaryIO, name: str, start: bytes, at_end: Callable[[], None] = lambda: None
     ) -> None:
-        """`start` is what was read of `file` already. `at_end` may raise a better error than ours."""
+        """`start` is what was read of `file` already. `at_end` may raise a better error."""
         self._name, self._at_end = name, at_end
         self._blocks = self._read(file, start)
         content, header = b"", None

@@ -4,7 +4,7 @@ import ctypes
 import os
 import struct
 from collections.abc import Iterable, Iterator
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import deflate
 import llvmlite.binding
@@ -25,7 +25,7 @@ _MAGIC, _SIZE_FIELD = 0x04088B1F, 0x00024342
 _FIXED_HEADER, _TRAILER = 12, 8
 
 
-def _libdeflate(name: str, arguments: int) -> types.ExternalFunction:
+def _libdeflate(name: str, arguments: int) -> Any:
     """Called from kernels, libdeflate fills our buffer directly and never waits for the GIL."""
     function = getattr(ctypes.CDLL(_deflate.__file__), f"libdeflate_{name}")
     llvmlite.binding.add_symbol(f"hapwec_{name}", ctypes.cast(function, ctypes.c_void_p).value)
@@ -50,9 +50,12 @@ def corrupt(name: str, what: str = "a compressed block is damaged") -> HapwecErr
     return HapwecError(f"{name}: corrupt ({what}); copy or make it again")
 
 
+def tail_of(file: BinaryIO, size: int) -> bytes:
+    return os.pread(file.fileno(), size, max(os.fstat(file.fileno()).st_size - size, 0))
+
+
 def ends_with(file: BinaryIO, marker: bytes) -> bool:
-    size = os.fstat(file.fileno()).st_size
-    return os.pread(file.fileno(), len(marker), max(size - len(marker), 0)) == marker
+    return tail_of(file, len(marker)) == marker
 
 
 def inflate(blocks: np.ndarray, name: str, headroom: int = 0) -> np.ndarray:
@@ -89,6 +92,8 @@ def read_range(file: BinaryIO, name: str, start: int, end: int) -> np.ndarray | 
         return None
     blocks = as_array(os.pread(file.fileno(), last - first + MAX_BLOCK * (keep > 0), first))
     used, size = _measure(blocks, last - first)
+    if used < 0 and is_bgzf(blocks[:64].tobytes()):
+        raise corrupt(name)  # the offset is right, but the chain of blocks breaks after it
     if used != last - first:
         return None
     used, _ = _measure(blocks, used + (keep > 0))
@@ -99,7 +104,7 @@ def read_range(file: BinaryIO, name: str, start: int, end: int) -> np.ndarray | 
 def compress(content: bytes | np.ndarray, level: int = 6) -> bytes:
     """`content` as BGZF blocks, without the end marker."""
     view = memoryview(content)  # type: ignore[arg-type]
-    parts = []
+    parts: list[Any] = []
     for start in range(0, len(view), MAX_PAYLOAD):
         payload = view[start : start + MAX_PAYLOAD]
         packed = deflate.deflate_compress(payload, level)

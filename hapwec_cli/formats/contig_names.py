@@ -6,7 +6,7 @@ from itertools import islice
 
 
 def match_contigs(names: Collection[str], others: Collection[str]) -> dict[str, str]:
-    """For each of `names`, its name in `others`: the same, or the only one that differs by `chr`."""
+    """Each name's match in `others`: the same, or the only one that differs by `chr`."""
     matched = {name: name for name in names if name in others}
     if len(matched) in (len(names), len(others)):
         return matched

@@ -1,8 +1,12 @@
 """The reference genome."""
 
 import os
+import re
 import threading
+from codecs import BOM_UTF8
+from collections.abc import Iterator
 from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +16,8 @@ from hapwec_cli.formats.htslib import Tool
 from hapwec_cli.formats.inputs import display_name, rereadable, scratch_folder, scratch_full
 from hapwec_cli.formats.output import FilePath
 from hapwec_cli.formats.text import read_pieces
+
+_TITLE = re.compile(rb"(>[^\r\n]*)")
 
 
 class Reference:
@@ -68,16 +74,29 @@ def _indexed(path: Path, name: str, cleanup: ExitStack) -> Path:
     if seekable and all(os.path.exists(f"{path}{end}") for end in (".fai", ".gzi")[: 1 + blocked]):
         return path
     stand_in = scratch_folder(cleanup) / "reference.fa"
+    if seekable:
+        stand_in.symlink_to(path)
+        if not Tool(cleanup, "samtools", "faidx", stand_in).failure():
+            return stand_in
+        stand_in = stand_in.with_name("unwrapped.fa")
     try:
-        if seekable:
-            stand_in.symlink_to(path)
-        else:
-            with stand_in.open("wb") as out:
-                pieces = read_pieces(path, name)
-                out.write(next(pieces, b"").removeprefix(b"\xef\xbb\xbf"))
-                out.writelines(pieces)
+        with stand_in.open("wb") as out:
+            out.writelines(_unwrapped(read_pieces(path, name), name))
     except OSError as error:
         raise scratch_full(error) from error
     if cause := Tool(cleanup, "samtools", "faidx", stand_in).failure():
         raise HapwecError(f"{name}: cannot index this reference ({cause}); give a valid FASTA")
     return stand_in
+
+
+def _unwrapped(pieces: Iterator[bytes], name: str) -> Iterator[bytes]:
+    """Each sequence on one line, since an index needs lines of equal length."""
+    first, unfinished = next(pieces, b"").removeprefix(BOM_UTF8).lstrip(), b""
+    if not first.startswith(b">"):
+        raise HapwecError(f"{name}: not a FASTA, which starts with >; give the reference genome")
+    for piece in chain([first], pieces):
+        parts = _TITLE.split(unfinished + piece)
+        unfinished = parts.pop(-2) if len(parts) > 1 and not parts[-1] else b""
+        for part in parts:
+            yield b"\n%b\n" % part if part.startswith(b">") else part.translate(None, b" \t\r\n")
+    yield b"\n"

@@ -1,10 +1,9 @@
 """HapCUT2's fragment files: one molecule a line, with its alleles by VCF record number."""
 
 import re
-import shutil
+from codecs import BOM_UTF8
 from contextlib import ExitStack
 from dataclasses import dataclass
-from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
@@ -22,7 +21,7 @@ from hapwec_cli.formats.binary import (
     load_uint8,
     parse_count,
 )
-from hapwec_cli.formats.inputs import display_name, is_regular, scratch_folder, scratch_full
+from hapwec_cli.formats.inputs import display_name, own_path, spool
 from hapwec_cli.formats.output import FilePath
 from hapwec_cli.formats.text import read_pieces, whole_lines
 from hapwec_cli.kernels import helper, kernel
@@ -39,11 +38,10 @@ FRAGMENT_CALL = np.dtype(
         ("second_mate", np.uint8),
     ]
 )
-_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _FIRST_LINE = re.compile(rb"\s*\d+[ \t]+\S+[ \t]+\d+[ \t]+[^\s]")
 _SAM_LINE = re.compile(rb"([^\t\n]*\t){5}(\*|\d+[MIDNSHP=X])")
 _NO_BARCODE = int.from_bytes(b"NULL", "little")
-_PHRED_ZERO, _PHRED_LAST = b"!~"
+_PHRED_ZERO = ord("!")  # there is no highest: summed qualities run past "~"
 
 
 @dataclass(frozen=True)
@@ -54,25 +52,17 @@ class Fragments:
 
 
 def looks_like_fragments(content: bytes) -> bool:
-    content = content.removeprefix(_BYTE_ORDER_MARK)
+    content = content.removeprefix(BOM_UTF8)
     return bool(_FIRST_LINE.match(content) and not _SAM_LINE.match(content))
 
 
 def read_fragments(path: FilePath, file: BinaryIO, start: bytes, cleanup: ExitStack) -> Fragments:
     """`start` is what was read of `file` already."""
-    name, stored = display_name(path), Path(path)
-    if path == "-" or not is_regular(file):
-        stored = scratch_folder(cleanup) / "fragments"
-        try:
-            with stored.open("wb") as copy:
-                copy.write(start)
-                shutil.copyfileobj(file, copy)
-        except OSError as error:
-            raise scratch_full(error) from error
+    name, stored = display_name(path), own_path(path, file) or spool(file, start, cleanup)
     parts, line = [], 1
     for text in whole_lines(read_pieces(stored, name), name):
         calls = np.empty(len(text), FRAGMENT_CALL)
-        count, line = parse_fragments(as_array(text.removeprefix(_BYTE_ORDER_MARK)), line, calls)
+        count, line = parse_fragments(as_array(text.removeprefix(BOM_UTF8)), line, calls)
         if count < 0:
             raise HapwecError(
                 f"{name}, line {line}: not a whole fragment; expected a count of runs, a name,"
@@ -129,8 +119,6 @@ def _parse_line(
         if word >= leading and (word - leading) & 1:
             for digit in range(start, stop):
                 if quality == quality_end or not ZERO <= text[digit] <= NINE:
-                    return -1
-                if not _PHRED_ZERO <= text[quality] <= _PHRED_LAST:
                     return -1
                 call = calls[count]
                 call.record, call.line, call.kind, call.barcode = record - 1, line, kind, barcode

@@ -39,12 +39,13 @@ class Tool:
             if search and not re.search(r"URL=|[a-z0-9]+:+//|ftp:|https?:", search, re.I)
             else folder
         )
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL} | streams
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-c", _PROGRAM, *map(str, arguments)],
                 stderr=log,
                 env=os.environ | {"REF_PATH": str(local), "TMPDIR": str(folder)},
-                **{"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL} | streams,
+                **streams,
             )
         cleanup.callback(self.stop)
 

@@ -1,5 +1,6 @@
 """BAI, TBI and CSI indexes: which ranges of a BGZF file hold which parts of the genome."""
 
+import logging
 import os
 import struct
 from collections.abc import Iterator, Sequence
@@ -9,12 +10,13 @@ from pathlib import Path
 import numpy as np
 
 from hapwec_cli.errors import HapwecError
-from hapwec_cli.formats.bgzf import OFFSET_BITS
+from hapwec_cli.formats.bgzf import MAX_BLOCK, OFFSET_BITS
 from hapwec_cli.formats.binary import as_array, load_int32, load_int64, load_uint32
 from hapwec_cli.formats.output import FilePath
 from hapwec_cli.formats.text import read_pieces
 from hapwec_cli.kernels import kernel
 
+log = logging.getLogger(__name__)
 # A chunk's records lie within [low, high) of the contig, and within [start, end) of the file.
 CHUNK = np.dtype([(field, np.int64) for field in ("contig", "low", "high", "start", "end")])
 _CHUNK_BYTES, _TABIX_HEADER = 16, 28
@@ -29,10 +31,25 @@ class Index:
     chunks: np.ndarray  # in file order
 
     def mismatch(self, indexed: str) -> HapwecError:
-        return HapwecError(
-            f"{self.name}: does not fit {indexed}; the index is stale or another file's,"
-            " or the file is corrupt. Make the index again"
-        )
+        return mismatch(self.name, indexed)
+
+    def lists_everything(self) -> bool:
+        """Whether the chunks leave no gap. BAI has no checksum, and a lost chunk is lost reads."""
+        starts, ends = self.chunks["start"][1:], np.maximum.accumulate(self.chunks["end"])[:-1]
+        # The end of one block and the start of the next are the same place.
+        next_block = (starts % MAX_BLOCK == 0) & (ends % MAX_BLOCK > 0)
+        next_block &= (starts >> OFFSET_BITS) - (ends >> OFFSET_BITS) <= MAX_BLOCK
+        if ((starts > ends) & ~next_block).any():
+            log.warning(f"{self.name}: this index has gaps and is not used; make it again")
+            return False
+        return len(self.chunks) > 0
+
+
+def mismatch(index: FilePath, indexed: str) -> HapwecError:
+    return HapwecError(
+        f"{index}: does not fit {indexed}; the index is stale or another file's,"
+        " or the file is corrupt. Make the index again"
+    )
 
 
 def find_index(path: FilePath, suffixes: Sequence[str]) -> Path | None:
@@ -65,8 +82,14 @@ def read_index(path: Path) -> Index:
     found = _parse_chunks(as_array(data), at, count, shift, depth, data[:3] == b"CSI", chunks)
     if found < 0:
         raise damaged
+    chunks = chunks[np.argsort(chunks["start"][:found])]
+    # In a sorted file, no chunk lies wholly before one that precedes it on its contig.
+    origin = np.cumsum(np.diff(chunks["contig"], prepend=0) != 0) << 32
+    low, high = (origin + np.minimum(chunks[edge], 1 << 31) for edge in ("low", "high"))
+    if (np.maximum.accumulate(low) >= high).any():
+        raise damaged
     names = tabix[_TABIX_HEADER:].decode("utf-8", "surrogateescape").split("\0")[:-1]
-    return Index(str(path), count, names, chunks[np.argsort(chunks["start"][:found])])
+    return Index(str(path), count, names, chunks)
 
 
 def spans(
@@ -90,7 +113,9 @@ def spans(
     splits[1:] |= np.diff((starts >> OFFSET_BITS) // size) != 0
     firsts = np.flatnonzero(splits)
     # Every chunk starts on a record, so a run of chunks can be split at any start.
-    span_ends = np.append(np.where(breaks[firsts], ends[firsts - 1], starts[firsts]), ends[-1])
+    span_ends = np.append(
+        np.where(breaks, 2**63 - 1, starts)[firsts].clip(0, ends[firsts - 1]), ends[-1]
+    )
     firsts = np.append(0, firsts)
     yield from zip(firsts.tolist(), starts[firsts].tolist(), span_ends.tolist(), strict=True)
 

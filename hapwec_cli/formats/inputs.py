@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from hapwec_cli.errors import HapwecError
-from hapwec_cli.formats.output import FilePath
+from hapwec_cli.formats.output import FilePath, is_stream
 
 
 def several(given: FilePath | Sequence[FilePath]) -> list[str]:
@@ -28,7 +28,8 @@ def open_input(path: FilePath) -> BinaryIO:
     try:
         return open(sys.stdin.fileno(), "rb", closefd=False) if path == "-" else open(path, "rb")
     except OSError as error:
-        raise HapwecError(f"{path}: cannot open: {error.strerror}; check the name") from error
+        advice = "its permissions" if isinstance(error, PermissionError) else "the name"
+        raise HapwecError(f"{path}: cannot open: {error.strerror}; check {advice}") from error
 
 
 def is_regular(file: BinaryIO) -> bool:
@@ -49,12 +50,21 @@ def scratch_full(error: OSError) -> HapwecError:
 def rereadable(path: FilePath, cleanup: ExitStack) -> Path:
     """A regular file with the input's bytes: the input itself, or a copy of what a pipe gives."""
     with open_input(path) as file:
-        if path != "-" and is_regular(file):
-            return Path(path).absolute()
-        copy = scratch_folder(cleanup) / "piped"
-        try:
-            with copy.open("wb") as out:
-                shutil.copyfileobj(file, out)
-        except OSError as error:
-            raise scratch_full(error) from error
-        return copy
+        return own_path(path, file) or spool(file, b"", cleanup)
+
+
+def own_path(path: FilePath, file: BinaryIO) -> Path | None:
+    """Where a child process, too, can open this input again. None for a pipe or a descriptor."""
+    return Path(path).absolute() if is_regular(file) and not is_stream(path) else None
+
+
+def spool(file: BinaryIO, start: bytes, cleanup: ExitStack) -> Path:
+    """A temporary file with `start`, and then the rest of `file`."""
+    copy = scratch_folder(cleanup) / "piped"
+    try:
+        with copy.open("wb") as out:
+            out.write(start)
+            shutil.copyfileobj(file, out)
+    except OSError as error:
+        raise scratch_full(error) from error
+    return copy

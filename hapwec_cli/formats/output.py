@@ -5,7 +5,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from hapwec_cli.errors import HapwecError
@@ -18,22 +18,21 @@ def refuse_overwriting(
     outputs: Iterable[FilePath | None], inputs: Iterable[FilePath | None]
 ) -> None:
     """Stop if an output is one of the inputs or another output, under any name."""
-    sources = [path for path in inputs if path and os.path.isfile(path)]
+    sources = ["/dev/stdin" if path == "-" else os.fspath(path) for path in inputs if path]
     sources += [
-        index
+        stem + suffix
         for path in sources
+        for stem in (path, os.path.splitext(path)[0])
         for suffix in (*INDEX_SUFFIXES, ".fai", ".gzi")
-        if os.path.isfile(index := f"{path}{suffix}")
     ]
-    taken = set()
-    for output in outputs:
-        if output is None or _is_stream(output):
-            continue
-        if os.path.exists(output) and any(os.path.samefile(output, path) for path in sources):
-            raise HapwecError(f"{output}: this is an input; choose another name for the output")
-        if os.path.realpath(output) in taken:
-            raise HapwecError(f"{output}: named for two outputs; give each its own name")
-        taken.add(os.path.realpath(output))
+    sources, taken = list(filter(os.path.isfile, sources)), set()
+    for output in filter(None, outputs):
+        name, path = _output_name(output), "/dev/stdout" if output == "-" else output
+        if os.path.exists(path) and any(os.path.samefile(path, source) for source in sources):
+            raise HapwecError(f"{name}: this is an input; choose another name for the output")
+        if os.path.realpath(path) in taken and output != os.devnull:
+            raise HapwecError(f"{name}: named for two outputs; give each its own name")
+        taken.add(os.path.realpath(path))
 
 
 @contextmanager
@@ -42,21 +41,25 @@ def whole_file(destination: FilePath | None) -> Iterator[Path]:
 
     The draft has the destination's name, and an index written beside it moves with it.
     """
-    name = "standard output" if destination in (None, "-") else str(destination)
-    if destination is not None and os.path.isdir(destination):
-        raise HapwecError(f"{name}: is a folder; give the name of a file to write")
-    streamed = destination is None or _is_stream(destination)
+    name = _output_name(destination)
+    if os.path.basename(name) == "" or os.path.isdir(destination or ""):
+        raise HapwecError(f"{name or '.'}: is a folder; give the name of a file to write")
+    streamed = destination is None or is_stream(destination)
     target = Path(os.path.realpath(destination or "-"))
     try:
         drafts = tempfile.TemporaryDirectory(
             prefix=".hapwec-", dir=None if streamed else target.parent
         )
     except OSError as error:
-        raise HapwecError(f"{name}: cannot write in its folder: {error.strerror}") from error
+        raise HapwecError(
+            f"{name}: cannot write in its folder: {error.strerror}; make it, or choose another"
+        ) from error
     with drafts as folder:
         draft = Path(folder, Path(name).name)
+        failure = f"cannot write its draft in {Path(folder).parent}" if streamed else "cannot write"
         try:
             yield draft
+            failure = "cannot write"
             if streamed:
                 _copy_to_stream(draft, destination)
             else:
@@ -64,13 +67,20 @@ def whole_file(destination: FilePath | None) -> Iterator[Path]:
         except OSError as error:
             if isinstance(error, BrokenPipeError) or error.filename not in (None, str(draft)):
                 raise
-            raise HapwecError(f"{name}: cannot write: {error.strerror or error}") from error
+            raise HapwecError(
+                f"{name}: {failure}: {error.strerror or error}; free some space, or write elsewhere"
+            ) from error
 
 
-def _is_stream(path: FilePath) -> bool:
+def _output_name(destination: FilePath | None) -> str:
+    return "standard output" if destination in (None, "-") else str(destination)
+
+
+def is_stream(path: FilePath) -> bool:
+    """Whether this names a pipe, a device or one of this process's descriptors."""
     name = os.fspath(path)
     special = os.path.exists(path) and not os.path.isfile(path)
-    return special or name in ("-", "/dev/stdout") or name.startswith(("/dev/fd/", "/proc/self/"))
+    return special or name == "-" or name.startswith(("/dev/std", "/dev/fd/", "/proc/self/"))
 
 
 def _copy_to_stream(draft: Path, destination: FilePath | None) -> None:
@@ -87,6 +97,8 @@ def _copy_to_stream(draft: Path, destination: FilePath | None) -> None:
 def _move_into_place(draft: Path, target: Path) -> None:
     for suffix in INDEX_SUFFIXES:
         Path(f"{target}{suffix}").unlink(missing_ok=True)  # it describes the file being replaced
+    with suppress(OSError):
+        shutil.copymode(target, draft)  # a private file stays private
     draft.replace(target)
     for suffix in INDEX_SUFFIXES:
         with_index = Path(f"{draft}{suffix}")

@@ -52,7 +52,7 @@ def _write(
         out[at] = TAB
         at = put_bytes(out, at + 1, text, line[CHROM], line[ID] - 1)
         for side in range(2):
-            allele = np.int64(site.higher if side != phase.swapped else site.lower)
+            allele = site.higher if side != phase.swapped else site.lower
             start, end = line[REF], line[ALT] - 1
             if allele:
                 start, end = nth_part(text, line[ALT], line[QUAL] - 1, COMMA, allele - 1)

@@ -1,7 +1,7 @@
 """Writing the result as VCF, compressed VCF, BCF or TSV."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
 
@@ -10,7 +10,7 @@ import numpy as np
 from hapwec_cli import __version__
 from hapwec_cli.errors import HapwecError
 from hapwec_cli.formats.bgzf import compress, write_blocks
-from hapwec_cli.formats.htslib import Tool
+from hapwec_cli.formats.finishing import convert_to_bcf, index_vcf
 from hapwec_cli.formats.output import FilePath
 from hapwec_cli.formats.phase_fields import DECLARATIONS
 from hapwec_cli.formats.phase_table import TABLE_HEADER, table_rows
@@ -21,7 +21,6 @@ from hapwec_cli.formats.vcf_rewrite import rewrite_records
 from hapwec_cli.workers import Workers
 
 FORMATS = ("vcf", "vcf.gz", "bcf", "tsv", "tsv.gz")
-_TABIX_LIMIT = 2**29 - 2**20  # leaves room for the last record's own length
 _VERSION_KEY = "##hapwecVersion="
 _LEVEL = 4
 
@@ -44,14 +43,14 @@ def phased_header(vcf: Vcf, contigs: Iterable[str], all_samples: bool) -> bytes:
         for key, text in DECLARATIONS.items()
     }
     for key in ("JQ", "UR"):
-        if old.get(("FORMAT", key), ours["FORMAT", key]) != ours["FORMAT", key]:
-            if not any(line.startswith(_VERSION_KEY) for line in vcf.header.meta):
-                raise HapwecError(
-                    f"{vcf.name}: FORMAT/{key} means something else there, and would be overwritten;"
-                    " rename it with bcftools annotate --rename-annots"
-                )
+        # Long Ranger's JQ is a junction quality like ours, and so is old phase.
+        if not re.search("phas|switch", old.get(("FORMAT", key), ours["FORMAT", key]), re.I):
+            raise HapwecError(
+                f"{vcf.name}: FORMAT/{key} means something else there, and would be overwritten;"
+                " rename it with bcftools annotate --rename-annots"
+            )
     # Samples that are only copied keep their values, which may need the old types.
-    kept = ("GT",) if all_samples else ("GT", "PS", "PQ")
+    kept = ("GT",) if all_samples else ("GT", "PS", "PQ", "JQ")
     ours = {key: line for key, line in ours.items() if not (key[1] in kept and key in old)}
     lines = [
         line
@@ -80,8 +79,7 @@ def write_phased(
     workers: Workers,
 ) -> None:
     """`results` has the sites and phases of each of the VCF's batches."""
-    slot_of_column = np.full(len(vcf.samples), -1)
-    slot_of_column[list(columns)] = np.arange(len(columns))
+    slot_of_column = vcf.slots(columns)
     samples = [vcf.samples[column] for column in columns]
     # HP is phase where WhatsHap or GATK wrote it, but other callers use the name otherwise.
     clear_hp = "phasing" in vcf.header.declarations.get(("FORMAT", "HP"), "").lower()
@@ -97,28 +95,12 @@ def write_phased(
 
     header = TABLE_HEADER if table else header
     body = workers.map(encode, zip(vcf.batches(), results, strict=True))
-    text_path = draft.with_name(f"{draft.name}.text") if kind == "bcf" else draft
-    with text_path.open("wb") as file:
+    with draft.open("wb") as file:
         if packed:
             write_blocks(file, chain([compress(header)], body))
         else:
             file.writelines(chain([header], body))
     if kind == "bcf":
-        _bcftools(draft, "view", "--no-version", "-Ob", "-o", draft, text_path)
-        _bcftools(draft, "index", draft)
+        convert_to_bcf(draft, header)
     elif kind == "vcf.gz":
-        _bcftools(
-            draft,
-            "index",
-            "-t" if max(last_position.values(), default=0) < _TABIX_LIMIT else "-c",
-            draft,
-        )
-
-
-def _bcftools(draft: Path, *arguments: object) -> None:
-    with ExitStack() as cleanup:
-        if cause := Tool(cleanup, "bcftools", *arguments).failure():
-            raise HapwecError(
-                f"{draft.name}: cannot write ({cause.replace(str(draft.parent), '.')});"
-                " check the free space, or write plain VCF, which needs no complete header"
-            )
+        index_vcf(draft, chain(last_position.values(), vcf.header.contig_lengths.values()))

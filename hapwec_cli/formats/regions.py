@@ -53,7 +53,7 @@ def read_bed(path: FilePath) -> list[Region]:
 def parse_regions(texts: Iterable[FilePath], contigs: Collection[str]) -> list[Region]:
     """Each text is a contig, `contig:first-last` counted from 1, or the name of a BED file."""
     regions = []
-    for text in map(os.fspath, texts):
+    for text in [os.fspath(given) for given in texts]:
         found = _RANGE.fullmatch(text)
         is_file = os.path.exists(text) and not os.path.isdir(text)
         if text not in contigs and (is_file or text.endswith((".bed", ".bed.gz"))):

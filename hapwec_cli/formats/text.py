@@ -7,13 +7,14 @@ from xopen import xopen
 
 from hapwec_cli.errors import HapwecError
 from hapwec_cli.formats.bgzf import EOF_BLOCK, corrupt, ends_with, is_bgzf, truncated
+from hapwec_cli.formats.inputs import open_input
 
 PIECE_BYTES = 1 << 21
 MAX_LINE_BYTES = 1 << 28
 
 
 def read_pieces(path: Path, name: str, size: int = PIECE_BYTES) -> Generator[bytes, None, None]:
-    with path.open("rb") as file:
+    with open_input(path) as file:
         # gzip readers do not notice BGZF that is cut between two blocks.
         if is_bgzf(file.read(64)) and not ends_with(file, EOF_BLOCK):
             raise truncated(name)

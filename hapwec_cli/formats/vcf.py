@@ -35,7 +35,7 @@ from hapwec_cli.formats.vcf_lines import (
 
 log = logging.getLogger(__name__)
 _FAULTS = {
-    WRONG_COLUMNS: "expected {} tab-separated columns, as in the header; is it truncated or edited?",
+    WRONG_COLUMNS: "not {} tab-separated columns, as in the header; is it truncated or edited?",
     BAD_POSITION: f"POS is not a whole number from 0 to {MAX_POSITION}; mend the record",
     HEADER_LINE: "a header line among the records; join VCFs with bcftools concat, not cat",
 }
@@ -52,6 +52,12 @@ class Vcf:
     @property
     def samples(self) -> list[str]:
         return self.header.samples
+
+    def slots(self, columns: Sequence[int]) -> np.ndarray:
+        """For each sample, its place among `columns`, or -1."""
+        slot_of_column = np.full(len(self.samples), -1)
+        slot_of_column[list(columns)] = np.arange(len(columns))
+        return slot_of_column
 
     def batches(self) -> Iterator[VcfBatch]:
         """The records in the regions, checked to be well formed and sorted. Can be called again."""
@@ -113,8 +119,9 @@ def open_vcf(
             index_path = find_index(stored, (".csi", ".tbi")) if use_index else None
             index = read_index(index_path) if index_path else None
             indexed = list(header.contig_lengths) if binary or not index else index.contig_names
-            wanted = _resolve(regions, {*header.contig_lengths, *indexed}, name)
-            if index:
+            unlisted = None if binary or index else Vcf(name, header, None, stored)
+            wanted = _resolve(regions, {*header.contig_lengths, *indexed}, unlisted, name)
+            if index and index.contig_count == len(indexed) and index.lists_everything():
                 stored = _extract(stored, name, index, indexed, wanted, cleanup)
         if binary:
             stored = _decode(stored, name, cleanup)
@@ -135,8 +142,13 @@ def _decode(path: Path, name: str, cleanup: ExitStack, *options: str) -> Path:
     return text
 
 
-def _resolve(texts: Sequence[FilePath], contigs: set[str], name: str) -> RegionSet:
+def _resolve(
+    texts: Sequence[FilePath], contigs: set[str], unlisted: Vcf | None, name: str
+) -> RegionSet:
+    """`unlisted` is a file that may have records on other contigs than `contigs`."""
     regions = parse_regions(texts, contigs)
+    if unlisted and not contigs >= {region.contig for region in regions}:
+        contigs = contigs | {contig for batch in unlisted.batches() for contig in batch.contigs}
     if not contigs:
         return RegionSet(regions)
     asked = dict.fromkeys(region.contig for region in regions)
@@ -154,8 +166,6 @@ def _extract(
 ) -> Path:
     """An uncompressed copy of the header and of the ranges that the index gives for `wanted`."""
     chunks = index.chunks
-    if not len(chunks):
-        return path
     keep = np.zeros(len(chunks), bool)
     by_contig = np.argsort(chunks["contig"], kind="stable")
     bounds = np.searchsorted(chunks["contig"][by_contig], np.arange(len(contigs) + 1))

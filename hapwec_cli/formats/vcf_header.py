@@ -59,6 +59,8 @@ def parse_header(pieces: Iterable[bytes], name: str) -> VcfHeader:
     for number, raw in enumerate((line for piece in pieces for line in piece.splitlines(True)), 1):
         size += len(raw)
         line = to_text(raw).removeprefix("\ufeff").rstrip("\r\n")
+        if line.startswith("#CHROM") and raw.endswith(b"\r"):
+            raise HapwecError(f"{name}: its lines end in CR alone; save it with Unix line ends")
         if line.startswith("#CHROM"):
             return VcfHeader(meta, _columns(line, name), number, size)
         if line.startswith("#"):

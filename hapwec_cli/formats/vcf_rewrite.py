@@ -36,17 +36,10 @@ def rewrite_records(
     clear_hp: bool,
 ) -> np.ndarray:
     """`sites` and `phases` are the batch's, in file order. Wanted samples lose any older phase."""
-    key_room = int((batch.fields[:, SAMPLES] - batch.fields[:, FORMAT]).max()) + len(_KEYS)
-    padding = (batch.fields[:, SAMPLES] - batch.fields[:, FORMAT])[
-        np.searchsorted(batch.ordinals, sites["record"])
-    ]
-    emptied = int((batch.fields[:, SAMPLES] - batch.fields[:, FORMAT]).sum()) * int(
-        (slot_of_column >= 0).sum()
-    )
-    out = np.empty(
-        len(batch.text) + 1 + 2 * int(padding.sum()) + emptied + 2 * _MOST_ADDED * len(sites),
-        np.uint8,
-    )
+    key_bytes = batch.fields[:, SAMPLES] - batch.fields[:, FORMAT]
+    # A call may have each value padded or emptied to ":.", and a site gains our keys and values.
+    padding = 2 * int(key_bytes.sum()) * int((slot_of_column >= 0).sum())
+    out = np.empty(len(batch.text) + 1 + padding + 2 * _MOST_ADDED * len(sites), np.uint8)
     columns = np.flatnonzero(slot_of_column >= 0).max(initial=-1) + 1
     known = len(_KEYS) - (not clear_hp)
     size = _rewrite(
@@ -57,14 +50,14 @@ def rewrite_records(
         sites,
         phases,
         known,
-        np.empty(key_room, np.int64),
+        np.empty(int(key_bytes.max()) + len(_KEYS), np.int64),
         out,
     )
     return out[:size]
 
 
 @helper
-def put_value(out: np.ndarray, at: int, phase: np.void, key: int) -> int:
+def put_value(out: np.ndarray, at: int, phase: np.record, key: int) -> int:
     """Write one of our four fields, or a dot."""
     if key == _REASON:
         return put_bytes(
@@ -80,7 +73,7 @@ def put_value(out: np.ndarray, at: int, phase: np.void, key: int) -> int:
         if key == _QUALITY
         else phase.junction_quality
     )
-    return put_count(out, at, np.int64(value))
+    return put_count(out, at, value + 0)
 
 
 @helper
@@ -95,7 +88,7 @@ def _read_keys(
             code = code << 8 | load_uint8(text, at)
         keys[count] = _OTHER
         for key in range(known):
-            if code == _KEY_CODES[key]:
+            if code == _KEY_CODES[key] and not present >> key & 1:
                 keys[count], present = key, present | 1 << key
         start, count = stop + 1, count + 1
     return count, present
@@ -164,7 +157,7 @@ def _rewrite_call(
         key, stop = keys[index], find_byte(text, start, end, COLON)
         out[at], at = COLON if index else TAB, at + 1
         if key == _GENOTYPE and row >= 0 and not phases[row].reason:
-            lower, higher = np.int64(sites[row].lower), np.int64(sites[row].higher)
+            lower, higher = sites[row].lower + 0, sites[row].higher + 0
             at = put_count(out, at, higher if phases[row].swapped else lower)
             out[at] = BAR
             at = put_count(out, at + 1, lower if phases[row].swapped else higher)
