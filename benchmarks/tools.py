@@ -13,6 +13,8 @@ import pysam
 
 from benchmarks.cases import Case
 from benchmarks.shell import quote
+from hapwec_cli import assemble
+from hapwec_cli.formats.vcf import open_vcf
 
 OUTPUT = "phased.vcf"
 HAPWEC = quote(sys.executable, "-m", "hapwec_cli")
@@ -36,6 +38,12 @@ def hapwec(case: Case, threads: int, output: str = OUTPUT) -> str:
     options = ["--reference", case.reference] * bool(case.reference) + ["--hic"] * bool(case.hi_c)
     words = quote(*case.read_files, case.variants, *options, "--threads", threads, "-o", output)
     return f"{HAPWEC} assemble {words}"
+
+
+def assemble_case(case: Case, output: Path, refine: bool = True) -> None:
+    """hapwec in this process."""
+    options = {"reference": case.reference, "hic": bool(case.hi_c), "refine": refine}
+    assemble(case.read_files, case.variants, output, **options)
 
 
 def hapwec_without_reference(case: Case, threads: int) -> str:
@@ -128,5 +136,5 @@ def unpacked(case: Case, folder: Path) -> Case:
 
 
 def _one_sample(case: Case) -> bool:
-    with pysam.VariantFile(str(case.variants)) as calls:
-        return len(calls.header.samples) == 1
+    with open_vcf(case.variants, []) as calls:
+        return len(calls.samples) == 1

@@ -50,14 +50,14 @@ def make_aligned_set(
             with TemporaryDirectory(dir=work) as part:
                 genome.write_fasta(Path(part, "contig.fa"), {contig: sequence})
                 genome.write_fasta(Path(part, "donor.fa"), donor | {"p0": paralog, "p1": paralog})
-                align = _sequence_and_align(contig, profile, depth / 2, seed, quality_model)
+                align = sequence_and_align(contig, profile, depth / 2, seed, quality_model)
                 shell(f"{align} | samtools sort -u -o ../{contig}.bam", Path(part))
         parts = " ".join(f"{contig}.bam" for contig in sequences)
         shell(f"samtools merge -f -c -p ../reads.bam {parts} && samtools index ../reads.bam", work)
     genome.write_individual(folder, sequences, calls, compress=True)
 
 
-def _sequence_and_align(contig: str, profile: str, depth: float, seed: int, model: Path) -> str:
+def sequence_and_align(contig: str, profile: str, depth: float, seed: int, model: Path) -> str:
     """The command that prints the SAM of reads from each sequence of donor.fa, at `depth`."""
     group = rf"-R '@RG\tID:rg\tSM:sample\tPL:{PLATFORMS[profile]}'"
     if profile == "illumina":

@@ -1,7 +1,6 @@
 """Lay copies of a simulated set end to end, for timing at the scale of chromosomes."""
 
 import argparse
-import subprocess
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 import pysam
 
 from benchmarks.simulation import genome
+from benchmarks.simulation.rewrite import moved, write_sorted
 
 
 def tile(source: Path, folder: Path, chromosomes: int, copies: int) -> None:
@@ -38,31 +38,14 @@ def tile(source: Path, folder: Path, chromosomes: int, copies: int) -> None:
             ]
         genome.write_vcf(folder / file, lengths, records, compress=True)
 
-    output = folder / "reads.bam"
-    # samtools compresses with libdeflate, as most real files are, and faster than pysam does.
-    command = ["samtools", "view", "--no-PG", "--write-index", "-o", f"{output}##idx##{output}.bai"]
-    with (
-        pysam.AlignmentFile(str(source / "reads.bam")) as original,
-        subprocess.Popen([*command, "-"], stdin=subprocess.PIPE) as compressor,
-    ):
-        header = {
-            "HD": {"VN": "1.6", "SO": "coordinate"},
-            "SQ": [{"SN": name, "LN": length} for name, length in lengths.items()],
-            "RG": original.header.to_dict()["RG"],
-        }
-        with pysam.AlignmentFile(compressor.stdin, "wbu", header=header) as tiled:
-            for name, copy, contig, offset in pieces():
-                for read in original.fetch(contig):
-                    if not read.is_unmapped:
-                        read.query_name = f"{name}.{copy}.{read.query_name}"
-                        if read.next_reference_id == read.reference_id:
-                            read.next_reference_id = names.index(name)
-                            read.next_reference_start += offset
-                        read.reference_id = names.index(name)
-                        read.reference_start += offset
-                        tiled.write(read)
-    if compressor.returncode:
-        raise SystemExit(f"samtools could not write {output}")
+    with pysam.AlignmentFile(str(source / "reads.bam")) as reads:
+        records = (
+            moved(read, name, offset, f"{name}.{copy}.")
+            for name, copy, contig, offset in pieces()
+            for read in reads.fetch(contig)
+            if read.is_mapped
+        )
+        write_sorted(folder / "reads.bam", lengths, reads.header.to_dict()["RG"], records)
 
 
 if __name__ == "__main__":

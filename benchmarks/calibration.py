@@ -1,0 +1,155 @@
+"""Are PQ and JQ honest? Print stated and observed error rates, for each band of 10 phred."""
+
+import argparse
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import numpy as np
+import pysam
+from scipy.stats import binomtest
+
+from benchmarks.cases import Case, add_folders
+from benchmarks.paper.markdown import table
+from benchmarks.tools import assemble_case
+from hapwec_cli.evaluation.comparison import _chain, _choose_samples, _on_contigs_of
+from hapwec_cli.formats.phased_calls import POSITION_MASK, read_calls
+from hapwec_cli.formats.vcf import open_vcf
+from hapwec_cli.plotting import new_figure
+
+TOP_BAND = 50  # holds all higher qualities too
+TOLERANCE = 3  # the most that the observed rate should be, in stated rates
+TITLES = {"PQ": "PQ: flipped sites", "JQ": "JQ: switches at junctions"}
+STYLES = {
+    "simulated": {"color": "#0072B2", "marker": "o"},
+    "real": {"color": "#D55E00", "marker": "s"},
+}
+
+
+class Band(NamedTuple):
+    field: str
+    origin: str
+    quality: int
+    count: int
+    errors: int
+    stated: float
+
+    @property
+    def observed(self) -> float:
+        return self.errors / self.count
+
+    def interval(self) -> tuple[float, float]:
+        return binomtest(self.errors, self.count).proportion_ci()
+
+    def row(self) -> list[str]:
+        name = f"{self.quality}" + ("+" if self.quality == TOP_BAND else f"-{self.quality + 9}")
+        counts = [f"{self.count:,}", f"{self.stated * self.count:.2f}", f"{self.errors:,}"]
+        rates = [f"{rate:.1e}" if rate else "0" for rate in (self.stated, self.observed)]
+        return [
+            self.field,
+            self.origin,
+            name,
+            *counts,
+            *rates,
+            f"{self.observed / self.stated:.2f}",
+        ]
+
+
+def stated_chances(phased: Path, sample: str) -> dict[tuple[str, int], tuple[float, float]]:
+    """By contig and position: the chance that the site is wrong, and the switches that are
+    expected from the start of its block to it."""
+    chances, switches = {}, defaultdict(float)
+    with pysam.VariantFile(str(phased)) as records:
+        for record in records:
+            if (call := record.samples[sample]).get("PQ") is not None:
+                block = record.contig, call["PS"]
+                if call.get("JQ") is not None:
+                    switches[block] += 10 ** (-call["JQ"] / 10)
+                chances[record.contig, record.pos] = 10 ** (-call["PQ"] / 10), switches[block]
+    return chances
+
+
+def outcomes(case: Case) -> Iterator[tuple[str, float, bool]]:
+    """The field, stated chance and outcome of each site and link that `hapwec compare` scores."""
+    with TemporaryDirectory() as folder:
+        assemble_case(case, phased := Path(folder, "phased.vcf"))
+        with open_vcf(case.truth, []) as true_vcf, open_vcf(phased, []) as vcf:
+            true_column, column = _choose_samples(true_vcf, None, vcf, None)
+            truth, calls = read_calls(true_vcf, true_column), read_calls(vcf, column)
+        chances = stated_chances(phased, calls.sample)
+    chain = _chain(truth.table, _on_contigs_of(truth, calls, "the truth", case.name))
+    sites, switches = np.transpose(
+        [chances[truth.contigs[place >> 32], place & POSITION_MASK] for place in chain.places]
+    )
+    # A link that passes over sites which the truth lacks has all their junctions in it.
+    links = np.diff(switches, prepend=0)
+    for index in np.flatnonzero(~chain.opens):
+        yield "JQ", links[index], chain.switches[index]
+    # Only a site with a neighbour on each side can be seen to be flipped.
+    for index in np.flatnonzero(~chain.opens & ~np.roll(chain.opens, -1)):
+        yield "PQ", sites[index], chain.flips[index]
+
+
+def find_bands(origin: str, cases: list[Case]) -> list[Band]:
+    seen = defaultdict(list)
+    for case in cases:
+        if case.truth and case.technology != "fragments":  # which repeat the folder's reads
+            for field, chance, wrong in outcomes(case):
+                chance = np.clip(chance, 1e-9, 1)
+                quality = min(10 * int(1e-6 - np.log10(chance)), TOP_BAND)
+                seen[field, quality].append((chance, wrong))
+    bands = []
+    for (field, quality), pairs in sorted(seen.items()):
+        chances, wrong = np.transpose(pairs)
+        bands.append(Band(field, origin, quality, len(pairs), int(wrong.sum()), chances.mean()))
+    return bands
+
+
+def plot(path: Path, bands: list[Band]) -> None:
+    figure = new_figure(figsize=(10, 4.6))
+    limits = np.array([min(band.stated for band in bands) / 3, 0.5])
+    panels = figure.subplots(1, len(TITLES), sharey=True)
+    for panel, (field, title) in zip(panels, TITLES.items(), strict=True):
+        panel.plot(limits, limits, color="#777777", linewidth=1, label="as stated")
+        panel.plot(limits, TOLERANCE * limits, ":", color="#777777", label=f"{TOLERANCE} × stated")
+        for origin, style in STYLES.items():
+            panel.plot([], [], linestyle="", label=f"{origin}, 95% interval", **style)
+        panel.plot([], [], "kv", fillstyle="none", label="no errors: upper bound")
+        for band in (band for band in bands if band.field == field):
+            style, (low, high) = STYLES[band.origin], band.interval()
+            if band.errors:
+                panel.plot([band.stated] * 2, [low, high], color=style["color"], linewidth=1)
+                panel.plot(band.stated, band.observed, **style)
+            else:
+                panel.plot(band.stated, high, "v", color=style["color"], fillstyle="none")
+        panel.set(xscale="log", yscale="log", xlim=limits)
+        panel.set(title=title, xlabel="stated error rate")
+        panel.grid(alpha=0.3)
+    panels[0].set_ylabel("observed error rate")
+    handles, names = panels[0].get_legend_handles_labels()
+    figure.legend(handles, names, loc="outside lower center", ncols=len(names), frameon=False)
+    figure.savefig(path, dpi=110, metadata={"Software": None})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks.calibration", description=__doc__)
+    for origin in STYLES:
+        add_folders(parser, f"--{origin}")
+    parser.add_argument("--plot", type=Path, help="draw the bands in this PNG file")
+    given = parser.parse_args()
+    pysam.set_verbosity(0)  # htslib warns of harmless faults in the headers of real calls
+    bands = [band for origin in STYLES for band in find_bands(origin, getattr(given, origin))]
+    if not bands:
+        parser.error("give --simulated or --real folders that have a truth")
+    bands.sort(key=lambda band: list(TITLES).index(band.field))
+    counts = ["count", "errors stated", "errors observed"]
+    header = ["field", "sets", "band", *counts, "stated rate", "observed rate", "ratio"]
+    print(table(header, [band.row() for band in bands]))
+    if given.plot:
+        plot(given.plot, bands)
+
+
+if __name__ == "__main__":
+    main()
