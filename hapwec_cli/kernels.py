@@ -24,7 +24,7 @@ def helper(function: Function) -> Function:
     It has no Python wrapper, which halves compile time, and counts no references, which
     would otherwise cost an atomic operation per array argument per call.
     """
-    dispatcher = njit(**_OPTIONS, _nrt=False, no_cpython_wrapper=True)(function)
+    dispatcher = njit(**_OPTIONS, _nrt=False, no_cpython_wrapper=True, forceinline=True)(function)
     template_for = dispatcher.get_call_template
     # Left alone, numba compiles a fresh copy for each constant that it sees passed.
     dispatcher.get_call_template = lambda args, kws: template_for(

@@ -37,7 +37,7 @@ from hapwec_cli.formats.bam_records import (
     record_at,
 )
 from hapwec_cli.formats.bgzf import corrupt
-from hapwec_cli.formats.binary import as_array, find_byte, hash_bytes, load_uint8, load_uint32
+from hapwec_cli.formats.binary import as_array, find_byte, hash_bytes, load_uint8, load_uint32, prefetch
 from hapwec_cli.formats.vcf_header import to_bytes
 from hapwec_cli.kernels import helper, kernel
 
@@ -50,13 +50,11 @@ MAX_SNIPPET = 2 * MAX_WINDOW
 OFFSET_SHIFT, INSERTED, QUALITY_SHIFT, QUALITY_MASK, BASE_MASK = 8, 0x80, 2, 0x1F, 3
 NO_QUALITY = QUALITY_MASK
 UNREAD, AS_REFERENCE = 0, 1  # the base when the quality bits are 0
-_QUALITY_BITS = (np.clip((np.arange(256) + 1) // 2, 1, NO_QUALITY - 1) << QUALITY_SHIFT).astype(
-    np.uint8
-)
-_QUALITY_BITS[MISSING_QUALITY] = NO_QUALITY << QUALITY_SHIFT
-_BASE_BITS, _KEPT_BITS = np.full(16, UNREAD, np.uint8), np.zeros(16, np.uint8)
-_BASE_BITS[[0, 1, 2, 4, 8]] = AS_REFERENCE, 0, 1, 2, 3
-_KEPT_BITS[[1, 2, 4, 8]] = 0xFF
+_LEVELS = np.append(np.clip((np.arange(MISSING_QUALITY) + 1) // 2, 1, NO_QUALITY - 1), NO_QUALITY)
+_PACKED = np.full((256, 16), UNREAD, np.uint8)  # by BAM's quality and base code
+_PACKED[:, 0] = AS_REFERENCE
+_PACKED[:, [1, 2, 4, 8]] = (_LEVELS[:, None] << QUALITY_SHIFT) + np.arange(4)
+_PACKED = _PACKED.ravel()
 
 IGNORED_FLAGS = UNMAPPED | SECONDARY | QC_FAILED | DUPLICATE
 _LONG_READ_BASES = 600
@@ -166,6 +164,7 @@ def _walk(
     while at < len(data):
         record = record_at(data, at)
         at = record.end
+        prefetch(data, at)
         if record.flag & reads.ignored_flags or record.mapping_quality < reads.min_mapping_quality:
             continue
         if record.length == 0 or record.contig < 0 or reads.contig_numbers[record.contig] < 0:
@@ -194,10 +193,13 @@ def _walk(
         aligned = extent.end - record.position - extent.skipped + _PRIOR_BASES
         insertion_quality = _phred((extent.insertions + _PRIOR_GAPS) / aligned)
         deletion_quality = _phred((extent.deletions + _PRIOR_GAPS) / aligned)
-        position, base = record.position, 0
-        for index in range(first, last):
-            if places[index] >= limit:
-                break
+        position, base, beyond = record.position, 0, first
+        while beyond < last and places[beyond] < limit:
+            about = places[beyond] - origin - position  # right but for gaps and clips
+            prefetch(data, record.bases + (about >> 1))
+            prefetch(data, record.qualities + about)
+            beyond += 1
+        for index in range(first, beyond):
             site = table[index]
             if site.role > PROBE or site.position + site.prefix < record.position:
                 continue
@@ -210,12 +212,8 @@ def _walk(
             if length:
                 seen = observations[count]
                 seen.molecule, seen.flags, seen.site = molecule, flags | molecule_flags, index
-                seen.start, seen.end, seen.snippet, seen.length = (
-                    record.position,
-                    extent.end,
-                    used,
-                    length,
-                )
+                seen.start, seen.end = record.position, extent.end
+                seen.snippet, seen.length = used, length
                 seen.insertion_quality, seen.deletion_quality = insertion_quality, deletion_quality
                 seen.mapping_quality = record.mapping_quality
                 count, used = count + 1, used + length
@@ -319,18 +317,11 @@ def _cut(
             )
             if length + last - first > MAX_SNIPPET:
                 return 0
-            for step in range(first, last):
-                index = base + step
+            where = (offset + first) << OFFSET_SHIFT | (0 if on_reference else INSERTED)
+            for index in range(base + first, base + last):
                 code = load_uint8(data, record.bases + (index >> 1)) >> (~index & 1) * 4 & 15
-                quality = (
-                    _QUALITY_BITS[load_uint8(data, record.qualities + index)] & _KEPT_BITS[code]
-                )
-                where = (
-                    offset + step << OFFSET_SHIFT
-                    if on_reference
-                    else offset << OFFSET_SHIFT | INSERTED
-                )
-                out[np.uint64(length)] = where | quality | _BASE_BITS[code]
-                length += 1
+                quality = load_uint8(data, record.qualities + index)
+                out[np.uint64(length)] = where | load_uint8(_PACKED, quality << 4 | code)
+                where, length = where + (on_reference << OFFSET_SHIFT), length + 1
         cigar, offset, base = cigar + 4, offset + size * on_reference, base + size * on_read
     return length if offset > anchor else 0

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hapwec_cli.formats.binary import find_byte, load_int32, load_uint8, load_uint16, load_uint32
+from hapwec_cli.formats.binary import find_byte, load_int32, load_uint8, load_uint16, load_uint32, prefetch
 from hapwec_cli.kernels import helper, kernel
 
 PAIRED, UNMAPPED, MATE_UNMAPPED, REVERSE, SECOND_MATE = 0x1, 0x4, 0x8, 0x10, 0x80
@@ -91,6 +91,7 @@ def scan_records(data: np.ndarray, contigs: int) -> tuple[int, int, int, int]:
             return at, first, last, DAMAGED
         if not -1 <= record.contig < contigs or record.cigar == record.name or record.position < -1:
             return at, first, last, DAMAGED
+        prefetch(data, at + 16 * (record.end - at))  # short reads are all about one size
         if record.end > len(data):
             break
         place = UNPLACED if record.contig < 0 else (record.contig << 32) + record.position + 1

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -38,6 +39,20 @@ load_uint16 = _loader(types.uint16)
 load_int32 = _loader(types.int32)
 load_uint32 = _loader(types.uint32)
 load_int64 = _loader(types.int64)
+
+
+@intrinsic
+def prefetch(typing_context: Any, data: Any, offset: Any) -> Any:
+    """Start loading a byte into the processor's cache. It is only a hint, safe at any offset."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        array = context.make_array(signature.args[0])(context, builder, arguments[0])
+        pointer, word = builder.gep(array.data, [arguments[1]]), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, word, word, word])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(hint, [pointer, word(0), word(3), word(1)])  # to read, keep, as data
+
+    return types.void(data, types.int64), generate
 
 
 def as_array(data: bytes | bytearray | memoryview) -> np.ndarray:

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import leading_zeros
 
 from hapwec_cli.evidence.matrix import (
     HI_C_CONTACT,
@@ -125,8 +126,7 @@ def _apply(matrix: ReadMatrix, rates: Rates, trusted_rows: np.ndarray, model: Mo
         band = 0
         if entry.previous >= 0:
             distance = matrix.places[entry.column] - matrix.places[entries[entry.previous].column]
-            for power in range(1, _DISTANCE_BANDS):
-                band += distance >= 1 << 2 * power
+            band = (63 - leading_zeros(distance | 1)) >> 1
         model.tie_classes[index] = entry.tie * _DISTANCE_BANDS + band
         model.ties[index] = 1 - 2 * rates.tie_failures[model.tie_classes[index]]
 

@@ -21,6 +21,8 @@ from hapwec_cli.phasing.states import HOMOZYGOUS, NOISE, REVERSED
 from hapwec_cli.phasing.sweep import DROPPED, Beliefs, Haplotype, chain_rows, sweep
 from hapwec_cli.phasing.third_copy import find_third_copies
 
+_LEARNING_STEPS = 3
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -68,15 +70,10 @@ class Solver:
 
     def refine(self) -> Beliefs:
         beliefs = self.sweep()
-        for step in range(3):
+        for step in range(_LEARNING_STEPS):
             if self.learn:
-                self.rates = learn_rates(
-                    self.matrix, self.model, self.chains, self.haplotype, beliefs, self.rates
-                )
-                if step == 0:  # until calls are calibrated, their errors pass for false sites
-                    self.rates = self.rates._replace(site_priors=PRIOR_RATES.site_priors)
-                self.model = apply_rates(self.matrix, self.rates, self.trusted_rows)
-                self._rechain()
+                # Until calls are calibrated, their errors would pass for false sites.
+                self._learn(beliefs, site_priors=step > 0)
             beliefs = self.sweep()
         return beliefs
 
@@ -114,6 +111,12 @@ class Solver:
         return self._result(
             site_qualities(beliefs.verdicts), junction_qualities(beliefs, self.haplotype.blocks, [])
         )
+
+    def _learn(self, beliefs: Beliefs, site_priors: bool) -> None:
+        rates = learn_rates(self.matrix, self.model, self.chains, self.haplotype, beliefs, self.rates)
+        self.rates = rates if site_priors else rates._replace(site_priors=self.rates.site_priors)
+        self.model = apply_rates(self.matrix, self.rates, self.trusted_rows)
+        self._rechain()
 
     def _rechain(self) -> None:
         self.chains = chain_rows(

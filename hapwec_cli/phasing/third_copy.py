@@ -59,7 +59,8 @@ def find_third_copies(matrix: ReadMatrix, biases: np.ndarray, use_depth: bool) -
             deep = depths[covered] > max(_DOUBLED * median, median + _OUTLYING * deviation)
             found.columns[covered] = deep & (flags & (LONG_READ | SPLICED) == 0)
     strand_of = np.full(len(depths), -1)
-    _search(matrix, biases, typical, np.zeros(matrix.rows), strand_of, np.empty(4), found)
+    spans = np.full((matrix.rows, 2), -1, np.int32)
+    _search(matrix, biases, typical, spans, np.zeros(matrix.rows), strand_of, np.empty(4), found)
     return found
 
 
@@ -68,13 +69,19 @@ def _search(
     matrix: ReadMatrix,
     biases: np.ndarray,
     typical_depth: float,
+    spans: np.ndarray,
     members: np.ndarray,
     strand_of: np.ndarray,
     fits: np.ndarray,
     found: ThirdCopies,
 ) -> None:
-    """`members` is the bias that each row is on the current strand."""
+    """`members` is the bias that each row is on the current strand; `spans` gets its extent."""
     entries, starts = matrix.entries, matrix.column_starts
+    for index in range(len(entries)):
+        entry = entries[index]
+        spans[entry.row, 1] = entry.column
+        if entry.previous < 0:
+            spans[entry.row, 0] = entry.column
     for seed in range(len(strand_of)):
         carriers = others = 0
         for index in range(starts[seed], starts[seed + 1] if strand_of[seed] < 0 else 0):
@@ -84,8 +91,8 @@ def _search(
             continue
         _enrol(matrix, biases, seed, members, found)
         strand_of[seed] = seed
-        last = _trace(matrix, biases, seed, 1, members, strand_of, fits, found)
-        first = _trace(matrix, biases, seed, -1, members, strand_of, fits, found)
+        last = _trace(matrix, biases, seed, 1, spans, members, strand_of, fits, found)
+        first = _trace(matrix, biases, seed, -1, spans, members, strand_of, fits, found)
         foreign = last - first + 1 >= _LEAST_SITES and _is_third_copy(
             matrix, biases, typical_depth, seed, first, last, members, strand_of, fits
         )
@@ -147,6 +154,7 @@ def _trace(
     biases: np.ndarray,
     seed: int,
     direction: int,
+    spans: np.ndarray,
     members: np.ndarray,
     strand_of: np.ndarray,
     fits: np.ndarray,
@@ -154,9 +162,13 @@ def _trace(
 ) -> int:
     """Extend the strand one way, and return its last site. It ends at another strand's site."""
     column = end = seed
-    while 0 <= column + direction < len(strand_of) and abs(column - end) < _LONGEST_PAUSE:
+    reach = seed * direction
+    while abs(column - end) < _LONGEST_PAUSE:
+        for index in range(matrix.column_starts[end], matrix.column_starts[end + (column == end)]):
+            furthest = spans[matrix.entries[index].row, (direction + 1) >> 1] * direction
+            reach = furthest if furthest > reach else reach
         column += direction
-        if matrix.places[column] >> 32 != matrix.places[seed] >> 32:
+        if column * direction > reach:
             break
         present = _fit(matrix, biases, column, members, fits)
         if present and fits[OWN] > 2 * (fits[OPPOSITE] + fits[OTHERS_SPLIT] + fits[UNINFORMATIVE]):
