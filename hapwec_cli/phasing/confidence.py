@@ -28,7 +28,7 @@ def junction_qualities(
     beliefs: Beliefs, blocks: np.ndarray, joins: list[tuple[float, np.ndarray]]
 ) -> np.ndarray:
     """For each column, the quality of its tie to the one before it in its block."""
-    before = block_predecessors(blocks)
+    before = _block_predecessors(blocks)
     tied = np.flatnonzero(before >= 0)
     odds = beliefs.junctions.copy()
     # Were a site false, only the reads that pass over it would tie its two sides.
@@ -47,7 +47,7 @@ def junction_qualities(
     return np.where(before >= 0, qualities, NO_JUNCTION).astype(np.uint8)
 
 
-def block_predecessors(blocks: np.ndarray) -> np.ndarray:
+def _block_predecessors(blocks: np.ndarray) -> np.ndarray:
     order = np.argsort(blocks, kind="stable")
     same = (np.diff(blocks[order]) == 0) & (blocks[order[1:]] != DROPPED)
     before = np.full(len(blocks), -1)
@@ -55,13 +55,12 @@ def block_predecessors(blocks: np.ndarray) -> np.ndarray:
     return before
 
 
-def cut_blocks(blocks: np.ndarray, cuts: np.ndarray) -> bool:
+def cut_blocks(blocks: np.ndarray, cuts: np.ndarray) -> None:
     """Start a new block at each cut, numbering all blocks by their first column."""
     order = np.argsort(blocks, kind="stable")
     first = cuts[order] | (np.diff(blocks[order], prepend=DROPPED - 1) != 0)
     numbers = order[np.flatnonzero(first)][np.cumsum(first) - 1]
     blocks[order] = np.where(blocks[order] == DROPPED, DROPPED, numbers)
-    return bool(cuts.any())
 
 
 def _phred(chances: np.ndarray) -> np.ndarray:

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from hapwec_cli.evidence.matrix import build_matrix
+from hapwec_cli.evidence.matrix import ReadMatrix, build_matrix
 from hapwec_cli.evidence.observations import MAX_SCORE, OBSERVATION
 from hapwec_cli.evidence.stretches import LEARNING_SITES
 from hapwec_cli.formats.phase_fields import Reason
 from hapwec_cli.phasing.solve import Phasing, Settings, solve
 
 
-def solve_dense(reads: np.ndarray, qualities: np.ndarray, settings: Settings) -> Phasing:
+def dense_matrix(reads: np.ndarray, qualities: np.ndarray) -> ReadMatrix:
     """`reads` is molecules by sites in {0, ±1}, and `qualities` has their phred qualities."""
     columns, rows = np.nonzero(reads.T)
     errors = np.minimum(10 ** (qualities[rows, columns] / -10), 0.5)
@@ -18,8 +18,12 @@ def solve_dense(reads: np.ndarray, qualities: np.ndarray, settings: Settings) ->
     seen["molecule"], seen["site"], seen["score"] = rows, columns, scores * reads[rows, columns]
     seen["mapping_quality"] = seen["insertion_quality"] = seen["deletion_quality"] = MAX_SCORE
     sites = np.arange(reads.shape[1])
-    matrix = build_matrix(seen, sites, sites)
-    return solve(matrix, settings, len(sites) >= LEARNING_SITES, np.empty((0, 3), np.int64))
+    return build_matrix(seen, sites, sites)
+
+
+def solve_dense(reads: np.ndarray, qualities: np.ndarray, settings: Settings) -> Phasing:
+    learn = reads.shape[1] >= LEARNING_SITES
+    return solve(dense_matrix(reads, qualities), settings, learn, np.empty((0, 3), np.int64))
 
 
 def phase_dense(reads: np.ndarray, qualities: np.ndarray) -> np.ndarray:

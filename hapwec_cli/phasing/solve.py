@@ -7,14 +7,14 @@ import numpy as np
 
 from hapwec_cli.evidence.matrix import ReadMatrix
 from hapwec_cli.formats.phase_fields import Reason
-from hapwec_cli.phasing.blocks import grow_blocks
+from hapwec_cli.phasing.blocks import Grown, grow_blocks
 from hapwec_cli.phasing.confidence import (
     cut_blocks,
     junction_qualities,
     odds_of_quality,
     site_qualities,
 )
-from hapwec_cli.phasing.levels import Level, first_level
+from hapwec_cli.phasing.levels import first_level
 from hapwec_cli.phasing.multilevel import solve_multilevel
 from hapwec_cli.phasing.rates import PRIOR_RATES, apply_rates, learn_rates
 from hapwec_cli.phasing.states import HOMOZYGOUS, NOISE, REVERSED
@@ -41,11 +41,25 @@ class Phasing(NamedTuple):
     reasons: np.ndarray
 
 
-class Solver:
+def solve(matrix: ReadMatrix, settings: Settings, learn: bool, overlaps: np.ndarray) -> Phasing:
+    """`overlaps` has a row (column, column, 1 if either lacks REF) for each clash of ALT alleles.
+
+    Without `learn`, parts of the matrix that no row joins do not affect each other.
+    """
+    solver = _Solver(matrix, learn)
+    if not settings.refine:
+        solver.complete()
+        return solver.cut(Settings(False, 0, 0), overlaps, [])
+    solver.set_aside_third_copies()
+    solver.complete()
+    grown = solver.grow(solver.refine(), settings)
+    return solver.cut(settings, overlaps, grown.joins)
+
+
+class _Solver:
     """The state of the work on one matrix."""
 
-    def __init__(self, matrix: ReadMatrix, learn: bool, overlaps: np.ndarray) -> None:
-        self.overlaps = overlaps
+    def __init__(self, matrix: ReadMatrix, learn: bool) -> None:
         self.matrix, self.learn, self.rates = matrix, learn, PRIOR_RATES
         self.trusted_rows = np.ones(matrix.rows, bool)
         self.model = apply_rates(matrix, self.rates, self.trusted_rows)
@@ -55,117 +69,100 @@ class Solver:
     def set_aside_third_copies(self) -> None:
         copies = find_third_copies(self.matrix, self.model.biases, self.learn)
         self.trusted_rows, self.reasons[copies.columns] = ~copies.rows, Reason.THIRD_COPY
-        trusted = self.trusted_rows[self.matrix.entries["row"]] & ~copies.columns[self.columns]
-        self.model.biases[~trusted] = 0
+        self.model.biases[
+            copies.rows[self.matrix.entries["row"]] | copies.columns[self.columns]
+        ] = 0
 
-    def start(self) -> None:
+    def complete(self) -> None:
         level = first_level(self.matrix, self.model.biases, self.model.ties)
         signs, components = solve_multilevel(level, self.learn)
-        self.haplotype = Haplotype(signs, components, np.zeros(len(signs)), np.ones(len(signs)))
         components[self.reasons != Reason.PHASED] = DROPPED
-        self._rechain()
-
-    def sweep(self, move: bool = True) -> Beliefs:
-        return sweep(self.matrix, self.chains, self.rates.site_priors, self.haplotype, move)
+        self.haplotype = Haplotype(signs, components, np.zeros(len(signs)), np.ones(len(signs)))
+        self._chain()
 
     def refine(self) -> Beliefs:
-        beliefs = self.sweep()
+        beliefs = self._sweep(self.haplotype, move=True)
         for step in range(_LEARNING_STEPS):
             if self.learn:
+                rates = learn_rates(
+                    self.matrix, self.model, self.chains, self.haplotype, beliefs, self.rates
+                )
                 # Until calls are calibrated, their errors would pass for false sites.
-                self._learn(beliefs, site_priors=step > 0)
-            beliefs = self.sweep()
+                self.rates = rates if step else rates._replace(site_priors=PRIOR_RATES.site_priors)
+                self.model = apply_rates(self.matrix, self.rates, self.trusted_rows)
+                self._chain()
+            beliefs = self._sweep(self.haplotype, move=True)
         return beliefs
 
-    def finish(self, beliefs: Beliefs, settings: Settings) -> Phasing:
-        """Drop false sites, grow blocks from the rest, and cut until all that is left is sure."""
-        signs, blocks, _, _ = self.haplotype
-        self._drop(
-            site_qualities(beliefs.verdicts, ordered=False) < settings.min_site_quality, beliefs
-        )
+    def grow(self, beliefs: Beliefs, settings: Settings) -> Grown:
+        """Drop the sites that look false, and build blocks from the rest."""
+        signs, blocks, means, slopes = self.haplotype
+        false = site_qualities(beliefs.verdicts, ordered=False) < settings.min_site_quality
+        self._drop_doubtful(false, beliefs)
+        biases, weights = self.model.biases, signs * slopes * (blocks != DROPPED)
+        agreement = biases * weights[self.columns] / (1 + biases * means[self.columns])
         grown = grow_blocks(
-            self._evidence(),
+            first_level(self.matrix, agreement, self.model.ties),
             odds_of_quality(settings.min_site_quality),
             odds_of_quality(settings.min_junction_quality),
         )
         signs *= grown.turns
-        blocks[:] = np.where(self.reasons == Reason.PHASED, grown.blocks, DROPPED)
-        self._rechain()
-        beliefs = self.sweep()
+        blocks[:] = np.where(blocks == DROPPED, DROPPED, grown.blocks)
+        return grown
+
+    def cut(
+        self, settings: Settings, overlaps: np.ndarray, joins: list[tuple[float, np.ndarray]]
+    ) -> Phasing:
+        """Drop sites and cut junctions until all that is left reaches the thresholds."""
+        signs, blocks, means, slopes = self.haplotype
         while True:
+            self._chain()
+            # On copies, so that a block's qualities do not depend on how many rounds others need.
+            beliefs = self._sweep(Haplotype(signs, blocks, means.copy(), slopes.copy()), move=False)
             sites = site_qualities(beliefs.verdicts)
-            junctions = junction_qualities(beliefs, blocks, grown.joins)
-            dropped = self._drop(sites < settings.min_site_quality, beliefs)
-            dropped = dropped or self._drop_overlaps(sites)
-            cuts = (junctions < settings.min_junction_quality) & (not dropped)
-            if not (cut_blocks(blocks, cuts) or dropped):
+            junctions = junction_qualities(beliefs, blocks, joins)
+            before = blocks.copy()
+            self._drop_doubtful(sites < settings.min_site_quality, beliefs)
+            self._drop_overlaps(overlaps, sites)
+            changed = before[blocks != before]
+            cuts = (junctions < settings.min_junction_quality) & ~np.isin(before, changed)
+            if not len(changed) and not cuts.any():
                 return self._result(sites, junctions)
-            self._rechain()
-            beliefs = self.sweep(move=False)
+            cut_blocks(blocks, cuts)
 
-    def unrefined(self) -> Phasing:
-        beliefs = self.sweep(move=False)
-        if self._drop_overlaps(site_qualities(beliefs.verdicts)):
-            self._rechain()
-            beliefs = self.sweep(move=False)
-        return self._result(
-            site_qualities(beliefs.verdicts), junction_qualities(beliefs, self.haplotype.blocks, [])
-        )
-
-    def _learn(self, beliefs: Beliefs, site_priors: bool) -> None:
-        rates = learn_rates(self.matrix, self.model, self.chains, self.haplotype, beliefs, self.rates)
-        self.rates = rates if site_priors else rates._replace(site_priors=self.rates.site_priors)
-        self.model = apply_rates(self.matrix, self.rates, self.trusted_rows)
-        self._rechain()
-
-    def _rechain(self) -> None:
+    def _chain(self) -> None:
         self.chains = chain_rows(
             self.matrix, self.model.biases, self.model.ties, self.haplotype.blocks
         )
 
-    def _evidence(self) -> Level:
-        signs, blocks, means, slopes = self.haplotype
-        biases, weights = self.model.biases, signs * slopes * (blocks != DROPPED)
-        evidence = biases * weights[self.columns] / (1 + biases * means[self.columns])
-        return first_level(self.matrix, evidence, self.model.ties)
+    def _sweep(self, haplotype: Haplotype, move: bool) -> Beliefs:
+        return sweep(self.matrix, self.chains, self.rates.site_priors, haplotype, move)
 
-    def _drop(self, doubtful: np.ndarray, beliefs: Beliefs) -> bool:
+    def _drop_doubtful(self, doubtful: np.ndarray, beliefs: Beliefs) -> None:
         columns = np.flatnonzero(doubtful & (self.reasons == Reason.PHASED))
         verdicts = beliefs.verdicts[columns]
         doubts = [2 * verdicts[:, REVERSED], verdicts[:, HOMOZYGOUS], verdicts[:, NOISE]]
         causes = np.array([Reason.WEAK_LINK, Reason.LOOKS_HOMOZYGOUS, Reason.CONFLICTING_READS])
         self.reasons[columns] = causes[np.argmax(doubts, 0)]
         self.haplotype.blocks[columns] = DROPPED
-        return bool(len(columns))
 
-    def _drop_overlaps(self, qualities: np.ndarray) -> bool:
-        """Where two ALT alleles on one haplotype would change the same bases, drop the less sure."""
-        (first, second, no_ref), (signs, blocks, _, _) = self.overlaps.T, self.haplotype
+    def _drop_overlaps(self, overlaps: np.ndarray, qualities: np.ndarray) -> None:
+        """Where two ALT alleles of a haplotype would change the same bases, drop the less sure."""
+        (first, second, no_ref), (signs, blocks, _, _) = overlaps.T, self.haplotype
         together = (blocks[first] == blocks[second]) & (blocks[first] != DROPPED)
         clash = together & ((signs[first] == signs[second]) | (no_ref == 1))
         weaker = np.where(qualities[first] < qualities[second], first, second)[clash]
         self.reasons[weaker], blocks[weaker] = Reason.OVERLAP, DROPPED
-        return bool(len(weaker))
 
     def _result(self, sites: np.ndarray, junctions: np.ndarray) -> Phasing:
-        blocks, reasons, entries = self.haplotype.blocks, self.reasons, self.matrix.entries
-        sizes = np.bincount(blocks + 1)
-        reasons[(reasons == Reason.PHASED) & (sizes[blocks + 1] == 1)] = Reason.WEAK_LINK
+        (signs, blocks, _, _), reasons = self.haplotype, self.reasons
+        alone = np.bincount(blocks + 1)[blocks + 1] == 1
+        reasons[(reasons == Reason.PHASED) & alone] = Reason.WEAK_LINK
+        rows = self.matrix.entries["row"]
         linked = np.zeros(len(blocks), bool)
-        later = np.flatnonzero(entries["previous"] >= 0)
-        linked[self.columns[later]] = linked[self.columns[entries["previous"][later]]] = True
+        linked[self.columns[np.bincount(rows)[rows] > 1]] = True
         reasons[(reasons == Reason.WEAK_LINK) & ~linked] = Reason.NO_LINK
         blocks[reasons != Reason.PHASED] = DROPPED
         cut_blocks(blocks, np.zeros(len(blocks), bool))
         # The first haplotype starts each block with the lower allele.
-        signs = -self.haplotype.signs * self.haplotype.signs[blocks]
-        return Phasing(signs, blocks, sites, junctions, reasons)
-
-
-def solve(matrix: ReadMatrix, settings: Settings, learn: bool, overlaps: np.ndarray) -> Phasing:
-    """`overlaps` has a row (column, column, 1 if either lacks REF) for each clash of ALT alleles."""
-    solver = Solver(matrix, learn, overlaps)
-    if settings.refine:
-        solver.set_aside_third_copies()
-    solver.start()
-    return solver.finish(solver.refine(), settings) if settings.refine else solver.unrefined()
+        return Phasing(-signs * signs[blocks], blocks, sites, junctions, reasons)

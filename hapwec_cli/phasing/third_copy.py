@@ -36,7 +36,7 @@ _LEAST_SITES, _LONGEST_PAUSE = 3, 30
 _LEAST_OTHER_ROWS = 3.5  # on average; fewer cannot show two haplotypes twice each
 _MOST_ROWS = 256  # of a column, for a product to stay in range
 _EVEN_DEPTH = 0.35  # most median deviation of depth, as a share of it, for depth to mean copies
-_DOUBLED, _OUTLYING = 1.6, 4.0
+_DOUBLED, _OUTLYING = 1.6, 3.2  # as a multiple of the median, and in standard deviations
 
 
 class ThirdCopies(NamedTuple):
@@ -47,21 +47,27 @@ class ThirdCopies(NamedTuple):
 def find_third_copies(matrix: ReadMatrix, biases: np.ndarray, use_depth: bool) -> ThirdCopies:
     found = ThirdCopies(np.zeros(matrix.rows, bool), np.zeros(len(matrix.places), bool))
     depths = np.diff(matrix.column_starts)
-    covered = np.flatnonzero(depths)
-    typical = 0.0
-    if use_depth and len(covered):
-        median = np.median(depths[covered])
-        deviation = max(np.median(np.abs(depths[covered] - median)), 0.67 * math.sqrt(median))
-        if deviation <= _EVEN_DEPTH * median:
-            typical = float(median)
-            # Short reads form no strands, and only their depth gives a copy away.
-            flags = np.bitwise_or.reduceat(matrix.entries["flags"], matrix.column_starts[covered])
-            deep = depths[covered] > max(_DOUBLED * median, median + _OUTLYING * deviation)
-            found.columns[covered] = deep & (flags & (LONG_READ | SPLICED) == 0)
+    typical, deep = _even_depth(depths[depths > 0]) if use_depth and depths.any() else (0.0, np.inf)
+    # Short reads form no strands, so only their depth gives a copy away. Fragments have no ends.
+    for column in np.flatnonzero(depths > deep):
+        entries = matrix.entries[matrix.column_starts[column] : matrix.column_starts[column + 1]]
+        found.columns[column] = (
+            entries["end"] * (entries["flags"] & (LONG_READ | SPLICED) == 0)
+        ).all()
     strand_of = np.full(len(depths), -1)
     spans = np.full((matrix.rows, 2), -1, np.int32)
     _search(matrix, biases, typical, spans, np.zeros(matrix.rows), strand_of, np.empty(4), found)
     return found
+
+
+def _even_depth(depths: np.ndarray) -> tuple[float, float]:
+    """The typical depth and one too great for chance; or 0 and infinity if depth is uneven."""
+    median = float(np.median(depths))
+    if np.median(np.abs(depths - median)) > _EVEN_DEPTH * median:
+        return 0.0, np.inf
+    # The root of a Poisson count has a standard deviation of 1/2.
+    deviation = max(1.48 * float(np.median(np.abs(np.sqrt(depths) - math.sqrt(median)))), 0.5)
+    return median, max(_DOUBLED * median, (math.sqrt(median) + _OUTLYING * deviation) ** 2)
 
 
 @kernel

@@ -1,0 +1,109 @@
+"""The kernels of refinement against the likelihood written out in full."""
+
+from collections import defaultdict
+from itertools import pairwise, product
+
+import numpy as np
+import pytest
+from matrices import random_reads
+
+from hapwec_cli.phasing.dense import dense_matrix
+from hapwec_cli.phasing.levels import collapse, find_links, first_level
+from hapwec_cli.phasing.states import MEANS, PRIORS, SLOPES
+from hapwec_cli.phasing.sweep import DROPPED, Haplotype, chain_rows, sweep
+
+CLEAN_ONLY = (np.abs(SLOPES) == 1) * np.full(PRIORS.shape, 0.5)
+
+
+def problem(seed, sites=8):
+    rng = np.random.default_rng(seed)
+    _, reads = random_reads(rng, sites, 14, 4, error=0.1, holes=0.2)
+    reads[0] = 1  # so that no column is empty
+    matrix = dense_matrix(reads, np.full(reads.shape, 20))
+    size = len(matrix.entries)
+    biases = np.sign(matrix.entries["score"]) * rng.uniform(0.3, 0.99, size)
+    return matrix, biases, rng.uniform(0.7, 0.999, size), rng.choice([-1, 1], sites).astype(np.int8)
+
+
+def log_likelihood(matrix, biases, ties, means, slopes):
+    """Summed over every path of haplotypes that each row could take."""
+    total = 0.0
+    for row in range(matrix.rows):
+        at = np.flatnonzero(matrix.entries["row"] == row)
+        columns = matrix.entries["column"][at]
+        paths = np.array(list(product([-1, 1], repeat=len(at))))
+        stays = (1 + ties[at[1:]] * paths[:, 1:] * paths[:, :-1]) / 2
+        shows = (1 + biases[at] * (means[columns] + slopes[columns] * paths)) / 2
+        total += np.log((stays.prod(1) * shows.prod(1)).sum() / 2)
+    return total
+
+
+def swept(matrix, biases, ties, signs, priors, move, blocks=None):
+    blocks = np.zeros(len(signs), np.int32) if blocks is None else blocks
+    haplotype = Haplotype(signs, blocks, np.zeros(len(signs)), np.ones(len(signs)))
+    return sweep(matrix, chain_rows(matrix, biases, ties, blocks), priors, haplotype, move)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_junction_odds_are_those_of_reversing_all_to_the_right(seed):
+    matrix, biases, ties, signs = problem(seed)
+    blocks = np.zeros(len(signs), np.int32)
+    blocks[3] = DROPPED
+    beliefs = swept(matrix, biases, ties, signs, CLEAN_ONLY, False, blocks)
+    slopes, means = signs * (blocks == 0), np.zeros(len(signs))
+    for cut in (1, 2, 4, 5, 6, 7):
+        other = slopes * np.where(np.arange(len(signs)) < cut, 1, -1)
+        odds = [log_likelihood(matrix, biases, ties, means, s) for s in (slopes, other)]
+        assert beliefs.junctions[cut] == pytest.approx((odds[0] - odds[1]) * 10 / np.log(10))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_sites_posterior_is_prior_times_likelihood(seed):
+    matrix, biases, ties, signs = problem(seed, sites=6)
+    beliefs = swept(matrix, biases, ties, signs, PRIORS, False)
+    means, slopes = np.zeros(len(signs)), signs.astype(float)
+    for site in range(len(signs)):
+        weights = []
+        for state, prior in enumerate(PRIORS[0]):
+            means[site], slopes[site] = MEANS[state], SLOPES[state]
+            weights.append(prior * np.exp(log_likelihood(matrix, biases, ties, means, slopes)))
+        posterior = np.array(weights) / sum(weights)
+        assert beliefs.states[site] == pytest.approx(posterior)
+        means[site], slopes[site] = posterior @ MEANS, signs[site] * posterior @ np.abs(SLOPES)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_sweeps_climb_until_no_site_or_junction_would_gain(seed):
+    matrix, biases, ties, signs = problem(seed)
+
+    def height(slopes):
+        return log_likelihood(matrix, biases, ties, np.zeros(len(slopes)), slopes)
+
+    for _ in range(6):
+        before = height(signs)
+        swept(matrix, biases, ties, signs, CLEAN_ONLY, True)
+        assert height(signs) >= before - 1e-9
+    places = np.arange(len(signs))
+    for site in places:
+        for changed in (places == site, places >= site):
+            assert height(np.where(changed, -signs, signs)) <= height(signs) + 1e-2
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_collapsed_links_sum_each_rows_odds(seed):
+    matrix, biases, ties, signs = problem(seed)
+    groups = np.random.default_rng(seed).integers(0, 4, len(signs)).astype(np.int32)
+    level = collapse(first_level(matrix, biases, np.ones(len(ties))), groups, signs, 4)
+    expected = defaultdict(float)
+    for row in range(matrix.rows):
+        evidence = defaultdict(float)
+        for entry, bias in zip(matrix.entries, biases, strict=True):
+            if entry["row"] == row:
+                evidence[groups[entry["column"]]] += np.arctanh(bias * signs[entry["column"]])
+        for one, other in pairwise(evidence):
+            agreement = np.tanh(evidence[one]) * np.tanh(evidence[other])
+            expected[min(one, other), max(one, other)] += 20 / np.log(10) * np.arctanh(agreement)
+    links = find_links(level)
+    found = {(first, second): odds for first, second, odds in zip(*links, strict=True)}
+    assert found == pytest.approx(dict(expected), rel=1e-3)
+    assert (np.diff(np.abs(links.odds)) <= 0).all()
