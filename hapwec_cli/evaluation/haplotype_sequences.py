@@ -147,7 +147,7 @@ def _spell(
         ref, ref_end = allele_text(text, fields[row], 0)
         for which in range(3):
             allele = 0 if which == 0 else call.first if which == 1 else call.second
-            start, end = allele_text(text, fields[row], np.int64(allele))
+            start, end = allele_text(text, fields[row], allele)
             edit, shared = edits[row, which], 0
             if which and (allele == 0 or text[start] == _STAR):
                 edit[_FROM] = edit[_TO] = _UNCHANGED

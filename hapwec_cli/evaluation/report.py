@@ -133,7 +133,10 @@ def _draw_map(figure: Any, calls: Calls, blocks: Blocks, lengths: list[float]) -
     axes.set(xlim=(0, extents.max()), ylim=(len(shown) - 0.4, -0.6))
     axes.xaxis.set_major_formatter(_bases)
     some = f" The {len(shown)} longest contigs are shown." * (len(shown) < len(extents))
-    return _svg(figure, f"Blocks alternate in colour; grey is outside any block.{some}")
+    return _svg(
+        figure,
+        f"Blocks take turns above and below. Where there is neither, nothing is phased.{some}",
+    )
 
 
 def _draw_lengths(figure: Any, blocks: Blocks) -> str:

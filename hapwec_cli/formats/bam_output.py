@@ -25,7 +25,7 @@ _DEFLATE_LEVELS = (0, 1, 2, 3, 5, 6, 7, 8, 10, 12)
 
 class Packed(NamedTuple):
     blocks: bytes
-    index: IndexPart
+    part: IndexPart
 
 
 class BamWriter:
@@ -49,7 +49,7 @@ class BamWriter:
         return Packed(blocks, index_part(spans, virtual))
 
     def write(self, packed: Packed) -> None:
-        self.parts.append(packed.index.moved(self._size << OFFSET_BITS))
+        self.parts.append(packed.part.moved(self._size << OFFSET_BITS))
         self._size += self._file.write(packed.blocks)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -128,7 +129,7 @@ def _parse(text: np.ndarray, fields: np.ndarray, column: int, calls: np.ndarray)
 
 
 @helper
-def _read_genotype(text: np.ndarray, line: np.ndarray, start: int, end: int, call: np.void) -> bool:
+def _read_genotype(text: np.ndarray, line: np.ndarray, start: int, end: int, call: Any) -> bool:
     ploidy, first, second, phased = parse_genotype(text, start, end)
     second = first if ploidy == 1 else second
     if ploidy > 2 or not (0 <= first < _MAX_ALLELES and 0 <= second < _MAX_ALLELES):
@@ -163,7 +164,7 @@ def _hash_allele(text: np.ndarray, line: np.ndarray, allele: int) -> tuple[int, 
 
 
 @helper
-def _read_value(text: np.ndarray, start: int, end: int, key: int, call: np.void) -> None:
+def _read_value(text: np.ndarray, start: int, end: int, key: int, call: Any) -> None:
     if key == _PS:
         number = parse_count(text, start, end)
         named = -2 - (_hash_text(text, start, end) & 0x3FFFFFFF)

@@ -66,7 +66,7 @@ class Inspection:
         if cis + trans:
             verdict = _worded(self.read_relation, self.read_quality)
             lines += [f"Reads that cover both: {cis:,} for cis, {trans:,} for trans; {verdict}"]
-            table = [
+            table: list[list[object]] = [
                 ["", "with second", "without"],
                 ["with first", self.both, self.first_only],
                 ["without", self.second_only, self.neither],
@@ -204,9 +204,9 @@ def _judge(
             relation, quality = UNRESOLVED, None
     counts = np.bincount(2 * (carries[0] < 0) + (carries[1] < 0), minlength=4).tolist()
     both, first_only, second_only, neither = counts
+    answer = sample, pair[0].label, pair[1].label, relation, quality
     return Inspection(
-        *(sample, pair[0].label, pair[1].label, relation, quality),
-        *(both, first_only, second_only, neither, *by_reads, *by_block, weakest),
+        *answer, both, first_only, second_only, neither, *by_reads, *by_block, weakest
     )
 
 

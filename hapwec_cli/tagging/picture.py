@@ -10,7 +10,7 @@ from hapwec_cli.formats.phased_calls import PHASED, POSITION_MASK
 from hapwec_cli.plotting import save_figure
 
 _MOST_SITES, _MOST_READS = 50, 120
-_COLOURS = np.array([[0.72, 0.78, 0.85], [0.17, 0.42, 0.69], [0.85, 0.37, 0.05]])
+_COLOURS = np.array([[0.76, 0.76, 0.76], [0.17, 0.42, 0.69], [0.85, 0.37, 0.05]])
 _LEGEND = ("REF or other allele", "ALT", "variant asked about")
 _GROUPS = ("haplotype 1", "haplotype 2", "unassigned")
 _CLEAR_SCORE = 15
@@ -41,7 +41,7 @@ def draw_reads(
     seen = np.where(scores > 0, higher, lower)
     kinds = np.minimum(seen, 1)
     kinds[:, columns] = 2 * (seen[:, columns] == alleles)
-    opacity = np.where(scores == 0, 0, np.clip(np.abs(scores) / _CLEAR_SCORE, 0.35, 1))
+    opacity = np.where(scores == 0, 0, np.clip(np.abs(scores) / _CLEAR_SCORE, 0.45, 1))
     figure.set_size_inches(max(8.5, 1.5 + 0.2 * len(shown)), 2.8 + 0.07 * len(scores))
     axes = figure.subplots()
     if len(scores):
@@ -59,7 +59,8 @@ def draw_reads(
         axes.axvspan(column - 0.5, column + 0.5, fill=False, linewidth=0.8)
     axes.vlines(np.flatnonzero(np.diff(shown) > 1) + 0.5, 0, len(scores), "black", "dotted")
     axes.set(xlim=(-0.5, len(shown) - 0.5), ylim=(max(len(scores), 1), 0))
-    axes.set_xlabel("heterozygous sites; one read to a row, paler where its call is unsure")
+    some = f" (only {_MOST_READS} are shown)" * (len(scores) == _MOST_READS)
+    axes.set_xlabel(f"heterozygous sites; one read to a row{some}, paler where its call is unsure")
     axes.tick_params(length=0)
     axes.set_title(title, fontsize=10, parse_math=False)
     keys = [Patch(color=colour, label=text) for colour, text in zip(_COLOURS, _LEGEND, strict=True)]

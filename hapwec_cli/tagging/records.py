@@ -149,9 +149,9 @@ def _retag(data: np.ndarray, rows: np.ndarray, out: np.ndarray, offsets: np.ndar
             tag = following
         at = put_bytes(out, at, data, kept, record.end)
         if row.haplotype:
-            at = _put_integer(out, at, _HP | _BYTE << 16 | np.int64(row.haplotype) << 24, 4)
-            at = _put_integer(out, at, _PS | _INTEGER << 16 | np.int64(row.phase_set) << 24, 7)
-            at = _put_integer(out, at, _PC | _INTEGER << 16 | np.int64(row.quality) << 24, 7)
+            at = _put_integer(out, at, _HP | _BYTE << 16 | row.haplotype << 24, 4)
+            at = _put_integer(out, at, _PS | _INTEGER << 16 | row.phase_set << 24, 7)
+            at = _put_integer(out, at, _PC | _INTEGER << 16 | row.quality << 24, 7)
         _put_integer(out, offsets[index], at - offsets[index] - 4, 4)
         offsets[index + 1] = at
 
@@ -170,7 +170,7 @@ def _list(
         out[at - 1] = TAB
         if row.haplotype:
             out[at], out[at + 1], out[at + 2] = _H, ZERO + row.haplotype, TAB
-            at = put_count(out, at + 3, np.int64(row.phase_set))
+            at = put_count(out, at + 3, row.phase_set)
         else:
             at = put_bytes(out, at, _NONE, 0, len(_NONE))
         out[at] = TAB
