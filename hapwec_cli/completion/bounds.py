@@ -3,13 +3,14 @@
 import math
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from hapwec_cli.completion.inputs import Matrix, as_matrix, check_delta, observed_weights
 from hapwec_cli.completion.steps import Floats, Problem
 from hapwec_cli.errors import HapwecError
 
+_MOST_DENSE_ENTRIES = 40_000  # up to here, sparse products cost more to set up than they save
 _LARGEST_DENSE_GRAM = 500
 _LANCZOS_VECTORS = 100  # near the optimum the top singular values are all but equal
 
@@ -39,10 +40,13 @@ def dual_value(problem: Problem, dual: Floats) -> float:
 
 def spectral_norm(matrix: sparse.coo_array, tolerance: float) -> float:
     """Exact to rounding, or for a large matrix a Lanczos estimate raised by its `tolerance`."""
-    tall = (matrix if matrix.shape[0] >= matrix.shape[1] else matrix.T).tocsr()
+    small = math.prod(matrix.shape) <= _MOST_DENSE_ENTRIES
+    stored = matrix.toarray() if small else matrix.tocsr()
+    tall = stored if matrix.shape[0] >= matrix.shape[1] else stored.T
     side = tall.shape[1]
     if side <= _LARGEST_DENSE_GRAM:
-        return math.sqrt(linalg.eigvalsh((tall.T @ tall).toarray())[-1])
+        square = tall.T @ tall
+        return math.sqrt(np.linalg.eigvalsh(square if small else square.toarray())[-1])
     gram = LinearOperator((side, side), lambda vector: tall.T @ (tall @ vector), dtype=float)
     start = np.random.default_rng(0).standard_normal(side)
     (largest,) = eigsh(

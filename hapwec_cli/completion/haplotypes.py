@@ -9,17 +9,22 @@ from hapwec_cli.completion.steps import (
     Factors,
     Floats,
     Problem,
+    blank_factors,
     correct,
-    evaluate,
+    extrapolate,
+    recentre,
     shrink_truncated,
+    zeros,
 )
 from hapwec_cli.completion.weights import MOST_NOISE_SHARE, NOISE_BY_QUALITY
 from hapwec_cli.kernels import helper, kernel
 
 _RANK = 2
-_THRESHOLD_SHARE = 0.25  # of the start's singular value; much more and the start is forgotten
+_NUMBERS_PER_ENTRY = 5
+_THRESHOLD_SHARE = 0.1  # of the start's singular value; much more and the start is forgotten
 _SETTLED_STEPS = 4  # stop once no sign has changed for this long
 _MOST_STEPS = 12
+_STAGE_STEPS = 4
 _PROJECTION_TOLERANCE = 0.1  # before a last Newton step, which about squares it
 
 
@@ -42,8 +47,9 @@ def orient_columns(
     first = row_starts[0]
     size = row_starts[row_count] - first
     indices = np.empty((2, size), np.uint32)
-    numbers = _zeros(4, size)
-    values, squared_weights, fitted, correction = numbers[0], numbers[1], numbers[2], numbers[3]
+    numbers = zeros(int(_NUMBERS_PER_ENTRY), size)  # a bare constant compiles a further copy
+    values, squared_weights = numbers[0], numbers[1]
+    centre, fitted, correction = numbers[2], numbers[3], numbers[4]
     noise = total = 0.0
     for row in range(row_count):
         for source in range(row_starts[row], row_starts[row + 1]):
@@ -59,34 +65,35 @@ def orient_columns(
         noise = MOST_NOISE_SHARE * total
     problem = Problem(indices[0], indices[1], values, squared_weights, math.sqrt(noise))
 
-    singular = _zeros(2, _RANK)
-    factors = Factors(_zeros(_RANK, row_count), singular[0], _zeros(_RANK, column_count))
-    spare = Factors(_zeros(_RANK, row_count), singular[1], _zeros(_RANK, column_count))
-    _guess_signs(problem, _zeros(column_count + 1, column_count), contrast)
+    rank = int(_RANK)  # likewise
+    factors = blank_factors(rank, row_count, column_count)
+    previous = blank_factors(rank, row_count, column_count)
+    point = blank_factors(2 * rank, row_count, column_count)
+    _guess_signs(problem, zeros(column_count + 1, column_count), contrast)
     _start_from(problem, contrast, factors)
-    evaluate(problem, factors, fitted)
 
     threshold = _THRESHOLD_SHARE * factors.singular[0]
     multiplier = 0.0
-    settled = 0
-    for _ in range(_MOST_STEPS):
+    age = settled = 0
+    for step in range(1, _MOST_STEPS + 1):
+        momentum = extrapolate(factors, previous, age, point)
         multiplier = correct(
-            problem, factors, fitted, correction, multiplier, _PROJECTION_TOLERANCE
+            problem,
+            factors,
+            momentum,
+            centre,
+            fitted,
+            correction,
+            multiplier,
+            _PROJECTION_TOLERANCE,
         )
-        shrink_truncated(problem, factors, correction, threshold, spare)
+        shrink_truncated(problem, point, correction, threshold, factors)
+        age += 1
+        if step % _STAGE_STEPS == 0:
+            age = recentre(correction, 1.0, centre, age)
         settled = 0 if _extract_contrast(factors, contrast) else settled + 1
         if settled == _SETTLED_STEPS:
             break
-
-
-@kernel
-def _zeros(rows: int, columns: int) -> Floats:
-    """np.zeros takes several times as long to compile."""
-    array = np.empty((rows, columns), np.float64)
-    for row in range(rows):
-        for column in range(columns):
-            array[row, column] = 0.0
-    return array
 
 
 @helper

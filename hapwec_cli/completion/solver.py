@@ -20,7 +20,7 @@ from hapwec_cli.completion.iterate import Iterate, Shrinkage
 from hapwec_cli.completion.steps import Factors, Floats, Problem
 from hapwec_cli.errors import HapwecError
 
-_STEPS_BETWEEN_CHECKS = 5
+_STEPS_BETWEEN_CHECKS = 4
 _LEAST_WEIGHT_SHARE = 1e-50  # the projection takes the fourth power of a weight
 _NEGLIGIBLE_DELTA_SHARE = 1e-15  # of the least weight: closer than floats can tell from δ = 0
 
@@ -84,7 +84,7 @@ def nuwec(
             if last or lower_bound >= needed:
                 return _completion(iterate, scale, lower_bound, iterations, lower_bound >= needed)
             next_proof = iterations + iterations // 8  # a spectral norm can cost many steps
-        iterate.balance()
+        iterate.steer()
 
 
 def _check_options(tolerance: float, max_iterations: int, shrinkage: str) -> None:

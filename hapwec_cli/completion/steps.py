@@ -1,11 +1,15 @@
-"""The two steps of the NuWeC solver, which is Douglas-Rachford splitting (ADMM).
+"""The steps of the NuWeC solver, which is accelerated proximal gradient, run in stages.
 
-The iterate Z is a low-rank matrix L plus a correction S on the observed entries:
+A stage minimises τ·‖L‖∗ + ½·distance²(L − C, ellipsoid), for a fixed centre C that lies on the
+observed entries. The second term has a 1-Lipschitz gradient, so each step has length 1:
 
-    shrink:   L ← Z with every singular value lowered by the threshold τ
-    correct:  S ← project(2L − Z) − (2L − Z), and Z ← L + S
+    extrapolate:  V ← L + β·(L − the L before), with Nesterov's β
+    correct:      S ← project(V − C) − (V − C), which is minus the gradient at V
+    shrink:       L ← V + S with every singular value lowered by the threshold τ
 
-For any τ > 0, L tends to the optimum and S/τ to the dual optimum.
+With C = 0 this is L ← shrink(project(V), τ), which reaches the optimum only as τ → 0. So each
+stage takes the last S as its centre, which is the method of multipliers. Then τ can stay large,
+L tends to the optimum, and S/τ to the dual optimum.
 """
 
 import math
@@ -14,11 +18,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hapwec_cli.kernels import helper
+from hapwec_cli.kernels import helper, kernel
 
 Floats = NDArray[np.float64]
 
 _MOST_NEWTON_STEPS = 100
+_CARRIED_AGE = 5  # a new centre moves the minimum, so a stage inherits only this much momentum
 _DEPENDENT = 1e-16  # a vector that keeps less of its squared length adds no new direction
 
 
@@ -33,7 +38,10 @@ class Problem(NamedTuple):
 
 
 class Factors(NamedTuple):
-    """The matrix Σ singular[k]·outer(left[k], right[k]); each vector has length 1 or 0."""
+    """The matrix Σ singular[k]·outer(left[k], right[k]); each vector has length 1 or 0.
+
+    An extrapolated point is two matrices stacked, and some of its `singular` are negative.
+    """
 
     left: Floats  # (rank, rows)
     singular: Floats  # (rank,)
@@ -46,6 +54,21 @@ class Factors(NamedTuple):
 
     def dense(self) -> Floats:
         return (self.left.T * self.singular) @ self.right
+
+
+@kernel
+def blank_factors(rank: int, rows: int, columns: int) -> Factors:
+    return Factors(zeros(rank, rows), zeros(1, rank)[0], zeros(rank, columns))
+
+
+@kernel
+def zeros(rows: int, columns: int) -> Floats:
+    """np.zeros takes several times as long to compile."""
+    array = np.empty((rows, columns), np.float64)
+    for row in range(rows):
+        for column in range(columns):
+            array[row, column] = 0.0
+    return array
 
 
 @helper
@@ -67,12 +90,12 @@ def _multiply(
     vectors: Floats,
     product: Floats,
 ) -> None:
-    """Apply Z, or its transpose, to each of `vectors`, which lie on the `inner` side."""
-    for vector in range(len(singular)):
+    """Apply V + S, or its transpose, to each of `vectors`, which lie on the `inner` side."""
+    for vector in range(len(product)):
         for index in range(product.shape[1]):
             product[vector, index] = 0.0
         for component in range(len(singular)):
-            if singular[component] > 0.0:
+            if singular[component] != 0.0:
                 share = singular[component] * dot(inner, component, vectors, vector)
                 for index in range(product.shape[1]):
                     product[vector, index] += share * outer[component, index]
@@ -118,27 +141,25 @@ def _jacobi_sweep(left: Floats, right: Floats) -> None:
 
 @helper
 def shrink_truncated(
-    problem: Problem, factors: Factors, correction: Floats, threshold: float, spare: Factors
+    problem: Problem, point: Factors, correction: Floats, threshold: float, factors: Factors
 ) -> None:
-    """Shrink within the span that one step of subspace iteration finds from the last vectors.
+    """Write `point` plus `correction`, shrunk, to `factors`.
 
-    It equals the exact step once those vectors span every singular value above the threshold.
-    `spare` is working space of the shape of `factors`.
+    It works in the span that one step of subspace iteration finds from the vectors in `factors`,
+    and equals the exact step once those span every singular value above the threshold.
     """
     left, singular, right = factors
     rows, columns = problem.rows, problem.columns
-    _multiply(right, singular, left, columns, rows, correction, right, spare.left)
-    _orthonormalise(spare.left)
-    _multiply(left, singular, right, rows, columns, correction, spare.left, spare.right)
-    _jacobi_sweep(spare.left, spare.right)
+    _multiply(point.right, point.singular, point.left, columns, rows, correction, right, left)
+    _orthonormalise(left)
+    _multiply(point.left, point.singular, point.right, rows, columns, correction, left, right)
+    _jacobi_sweep(left, right)
     for component in range(len(singular)):
-        length = math.sqrt(dot(spare.right, component, spare.right, component))
+        length = math.sqrt(dot(right, component, right, component))
         singular[component] = length - threshold if length > threshold else 0.0
         scale = 1.0 / length if length > 0.0 else 0.0
-        for row in range(left.shape[1]):
-            left[component, row] = spare.left[component, row]
         for column in range(right.shape[1]):
-            right[component, column] = scale * spare.right[component, column]
+            right[component, column] *= scale
 
 
 @helper
@@ -189,18 +210,54 @@ def evaluate(problem: Problem, factors: Factors, fitted: Floats) -> None:
 
 
 @helper
+def _copy(source: Factors, scale: float, target: Factors, first: int) -> None:
+    for component in range(len(source.singular)):
+        target.singular[first + component] = scale * source.singular[component]
+        for row in range(source.left.shape[1]):
+            target.left[first + component, row] = source.left[component, row]
+        for column in range(source.right.shape[1]):
+            target.right[first + component, column] = source.right[component, column]
+
+
+@helper
+def extrapolate(factors: Factors, previous: Factors, age: int, point: Factors) -> float:
+    """Write V to `point`, which has twice the rank, and L to `previous`. Returns β.
+
+    `age` counts the steps since the momentum was restarted.
+    """
+    momentum = age / (age + 3)
+    _copy(factors, 1.0 + momentum, point, 0)
+    _copy(previous, -momentum, point, len(factors.singular))
+    _copy(factors, 1.0, previous, 0)
+    return momentum
+
+
+@helper
 def correct(
     problem: Problem,
     factors: Factors,
+    momentum: float,
+    centre: Floats,
     fitted: Floats,
     correction: Floats,
     multiplier: float,
     tolerance: float,
 ) -> float:
-    """Bring `fitted` (L on the observed entries) and `correction` up to date after a shrink."""
+    """Write S to `correction`, and return the projection's λ.
+
+    `fitted` holds the L before on the observed entries, and is brought up to date.
+    """
     for entry in range(len(fitted)):
-        correction[entry] += fitted[entry]
+        correction[entry] = -momentum * fitted[entry] - centre[entry] - problem.values[entry]
     evaluate(problem, factors, fitted)
     for entry in range(len(fitted)):
-        correction[entry] = 2.0 * fitted[entry] - correction[entry] - problem.values[entry]
+        correction[entry] += (1.0 + momentum) * fitted[entry]
     return project(problem, correction, multiplier, tolerance)
+
+
+@helper
+def recentre(correction: Floats, scale: float, centre: Floats, age: int) -> int:
+    """Begin a stage whose threshold is `scale` times the last. Returns the momentum's age."""
+    for entry in range(len(centre)):
+        centre[entry] = scale * correction[entry]
+    return age if age < _CARRIED_AGE else _CARRIED_AGE

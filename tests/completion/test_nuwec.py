@@ -76,6 +76,15 @@ def test_random_problems_converge_with_a_true_certificate():
         assert_certified(result, observed, weights, delta)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_rows_of_very_different_sizes_converge(seed):
+    _, (observed, weights, _) = make_problem(seed, (30, 33), noise=0, sampling=0.4)
+    observed *= 10 ** np.random.default_rng(seed).uniform(-3, 3, (30, 1))
+    result = nuwec(observed, weights, 0)
+    assert result.converged
+    assert_certified(result, observed, weights, 0)
+
+
 def test_flat_weights_on_a_full_matrix_shrink_its_singular_values():
     observed = np.random.default_rng(2).standard_normal((12, 9))
     left, singular, right = np.linalg.svd(observed, full_matrices=False)
@@ -101,7 +110,7 @@ def test_a_large_sparse_matrix_is_recovered_from_clean_entries():
     assert result.lower_bound <= np.linalg.norm(truth, "nuc")
 
 
-@pytest.mark.parametrize("shape", [(30, 7), (510, 540)])
+@pytest.mark.parametrize("shape", [(30, 7), (150, 400), (510, 540)])
 def test_spectral_norm_is_not_underestimated_when_top_values_cluster(shape):
     left, singular, right = np.linalg.svd(np.random.default_rng(5).normal(size=shape), False)
     capped = np.minimum(singular / singular[len(singular) // 10 + 2], 1)
