@@ -91,7 +91,8 @@ def assemble(
 
 def _phase(inputs: Inputs, settings: Settings, identity_check: bool, progress: bool) -> Tally:
     collector, store = inputs.collector, inputs.store
-    identity, tally = IdentityCheck(inputs.samples, inputs.vcf.name), Tally(inputs.samples)
+    identity = IdentityCheck(inputs.samples, inputs.vcf.name, bool(inputs.vcf.regions))
+    tally = Tally(inputs.samples)
     steps = collector.steps(store.groups(collector.plan.names))
     stretches = cut_stretches(map(identity.add, steps) if identity_check else steps, collector.hi_c)
     with progress_bar(store.heterozygous_count, " sites", progress) as advance:

@@ -9,7 +9,7 @@ from hapwec_cli.evidence.sites import PROBE
 
 _CLEAR_SCORE = 10
 _MIN_DEPTH, _MIN_PROBE_DEPTH = 8, 4
-_MIN_SITES, _CERTAIN_SITES = 15, 2_000
+_MIN_SITES, _MIN_REGIONAL_SITES, _CERTAIN_SITES = 15, 500, 2_000
 # Between unrelated people about 55% of heterozygous and 35% of homozygous calls disagree.
 _MOST_HETEROZYGOUS, _MOST_HETEROZYGOUS_ALONE, _MOST_HOMOZYGOUS = 0.3, 0.45, 0.15
 
@@ -17,7 +17,9 @@ _MOST_HETEROZYGOUS, _MOST_HETEROZYGOUS_ALONE, _MOST_HOMOZYGOUS = 0.3, 0.45, 0.15
 class IdentityCheck:
     """Counts, per sample, the substitutions with enough reads and those that they contradict."""
 
-    def __init__(self, samples: list[str], vcf_name: str) -> None:
+    def __init__(self, samples: list[str], vcf_name: str, regional: bool = False) -> None:
+        """A `regional` job may get just one small contig of false calls, which is no mix-up."""
+        self._enough_alone = _MIN_REGIONAL_SITES if regional else _MIN_SITES
         self._samples, self._vcf_name = samples, vcf_name
         self._counts = np.zeros((len(samples), 2, 2), np.int64)  # sample, probe, contradicted
 
@@ -37,9 +39,8 @@ class IdentityCheck:
         usable = (depth >= np.where(probe, _MIN_PROBE_DEPTH, _MIN_DEPTH)) & (
             seen["context"][firsts] == SUBSTITUTION
         )
-        usable &= probe | (
-            seen["flags"][firsts] & SPLICED == 0
-        )  # a gene may express one allele only
+        # A gene may express one allele only.
+        usable &= probe | (seen["flags"][firsts] & SPLICED == 0)
         np.add.at(self._counts, (sites["sample"], probe * 1, contradicted * 1), usable)
         self._judge(_CERTAIN_SITES, final=False)
         return step
@@ -54,7 +55,9 @@ class IdentityCheck:
         wrong = np.where(
             totals[:, 1] >= _MIN_SITES,
             (heterozygous > _MOST_HETEROZYGOUS) & (homozygous > _MOST_HOMOZYGOUS),
-            (heterozygous > _MOST_HETEROZYGOUS_ALONE) & final,
+            (heterozygous > _MOST_HETEROZYGOUS_ALONE)
+            & final
+            & (totals[:, 0] >= self._enough_alone),
         )
         for sample in np.flatnonzero(wrong & (totals[:, 0] >= enough)):
             raise HapwecError(

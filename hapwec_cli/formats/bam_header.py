@@ -29,7 +29,7 @@ class BamHeader:
 
 def parse_bam_header(data: bytes, name: str) -> BamHeader | None:
     """None if `data` does not hold all of it yet."""
-    if len(data) > MAX_HEADER_BYTES:
+    if max(len(data), int.from_bytes(data[4:8], "little")) > MAX_HEADER_BYTES:
         raise corrupt(name, "its header is over the limit of 1 GB")
     lengths = {}
     try:

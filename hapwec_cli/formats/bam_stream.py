@@ -29,7 +29,7 @@ def check_records(data: np.ndarray, contigs: int, name: str, after: int = -1) ->
     """The whole records at the start of `data`, which must be sorted and not before `after`."""
     end, first, last, fault = scan_records(data, contigs)
     if fault == DAMAGED:
-        raise corrupt(name, "a record is damaged")
+        raise corrupt(name, "a record is damaged, or over the limit of 512 MB")
     if fault == UNSORTED or 0 <= first < after:
         raise HapwecError(f"{name}: not sorted by position; sort it with samtools sort")
     return Records(data[:end], first, last)

@@ -48,6 +48,7 @@ class Vcf:
     header: VcfHeader
     regions: RegionSet | None
     _text: Path
+    _excerpt: bool = False  # whether the text holds only what an index gave for the regions
 
     @property
     def samples(self) -> list[str]:
@@ -84,7 +85,8 @@ class Vcf:
         new_contig = np.empty(room, bool)
         count, lines, fault = split_lines(as_array(text), columns, fields, positions, new_contig)
         if fault:
-            raise HapwecError(f"{self.name}, line {line + lines}: {_FAULTS[fault].format(columns)}")
+            where = "in the chosen regions" if self._excerpt else f"line {line + lines}"
+            raise HapwecError(f"{self.name}, {where}: {_FAULTS[fault].format(columns)}")
         starts = np.flatnonzero(new_contig[:count])
         contigs = [to_text(text[a : b - 1]) for a, b in fields[starts, CHROM : POS + 1].tolist()]
         ordinals = np.arange(ordinal, ordinal + count)
@@ -114,7 +116,7 @@ def open_vcf(
         with closing(read_pieces(stored, name, _HEADER_PIECE)) as pieces:
             binary = next(pieces, b"").startswith(b"BCF\2")
         header = _read_header(_decode(stored, name, cleanup, "-h") if binary else stored, name)
-        wanted = None
+        wanted, excerpt = None, False
         if regions:
             index_path = find_index(stored, (".csi", ".tbi")) if use_index else None
             index = read_index(index_path) if index_path else None
@@ -123,10 +125,11 @@ def open_vcf(
             wanted = _resolve(regions, {*header.contig_lengths, *indexed}, unlisted, name)
             if index and index.contig_count == len(indexed) and index.lists_everything():
                 stored = _extract(stored, name, index, indexed, wanted, cleanup)
+                excerpt = True
         if binary:
             stored = _decode(stored, name, cleanup)
             header = _read_header(stored, name)
-        yield Vcf(name, header, wanted, stored)
+        yield Vcf(name, header, wanted, stored, excerpt)
 
 
 def _read_header(path: Path, name: str) -> VcfHeader:
@@ -152,7 +155,9 @@ def _resolve(
     if not contigs:
         return RegionSet(regions)
     asked = dict.fromkeys(region.contig for region in regions)
-    spelling = match_contigs(asked, contigs)
+    # Regions from two sources may spell one contig in two ways.
+    spelling = match_contigs([contig for contig in asked if contig not in contigs], contigs)
+    spelling |= {contig: contig for contig in asked if contig in contigs}
     if unknown := [contig for contig in asked if contig not in spelling]:
         problem = f"{name}: has no contig {some_names(unknown)}"
         if not spelling:
