@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 from importlib import import_module
-from typing import Any, NoReturn, cast
+from typing import Any, NoReturn
 
 import click
 
@@ -16,6 +16,7 @@ from hapwec_cli.errors import HapwecError
 COMMANDS = ["assemble", "haplotag", "stats", "compare", "sequences", "inspect", "associate"]
 BAD_INPUT = 1
 KILLED_BY_SIGNAL = 128
+_signals_received: list[int] = []
 
 
 class LazyGroup(click.Group):
@@ -73,12 +74,16 @@ def main() -> NoReturn:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), BAD_INPUT)
     except MemoryError:
         _fail("out of memory; give the job more, or a smaller part of the input", BAD_INPUT)
-    sys.exit(0)
+    except Exception:
+        if not _signals_received:  # a library may turn the stop into an error of its own
+            raise
+    sys.exit(KILLED_BY_SIGNAL + _signals_received[0] if _signals_received else 0)
 
 
 def _stop(number: int, frame: object) -> None:
     """Unwind, which removes drafts and ends children. A second signal must not cut that short."""
-    if not isinstance(sys.exception(), SystemExit):
+    _signals_received.append(number)
+    if len(_signals_received) == 1 or not sys.exception():
         sys.exit(KILLED_BY_SIGNAL + number)
 
 
@@ -86,8 +91,7 @@ def _repeat_lost_signal(lost: Any) -> None:
     """Python drops an exception that strikes in a destructor or a callback from LLVM."""
     if not isinstance(lost.exc_value, SystemExit):
         return sys.__unraisablehook__(lost)
-    number = cast(int, lost.exc_value.code) - KILLED_BY_SIGNAL
-    threading.Timer(0.02, os.kill, (os.getpid(), number)).start()
+    threading.Timer(0.02, os.kill, (os.getpid(), _signals_received[0])).start()
 
 
 def _drop_standard_output() -> None:

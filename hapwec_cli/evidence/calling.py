@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hapwec_cli.errors import HapwecError
 from hapwec_cli.evidence.observations import (
     ERROR_OF_QUALITY,
     LONG_READ,
@@ -66,6 +67,11 @@ def call_alleles(
     pieces: list[Snippets], sites: Sites, chosen: np.ndarray, reference: ReferenceWindows
 ) -> np.ndarray:
     """The observations that favour an allele at the `chosen` sites, sorted by site."""
+    if sum(len(piece.pool) for piece in pieces) >> 32:  # more than `snippet` can address
+        raise HapwecError(
+            "the reads are too deep: over 2^32 of their bases lie at the calls of one place;"
+            " thin them with samtools view --subsample"
+        )
     slot_of_site = np.full(len(sites.table), -1, np.int32)
     slot_of_site[chosen] = np.arange(len(chosen))
     starts = np.zeros(len(chosen) + 2, np.int64)

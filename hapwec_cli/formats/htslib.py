@@ -8,12 +8,14 @@ import os
 import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any
 
 from hapwec_cli.formats.inputs import scratch_folder
 
 STANDARD_OUTPUT = "/dev/fd/{output}"
+_URL = re.compile(r"URL=|[a-z0-9]+:+//|ftp:|https?:", re.IGNORECASE)
 _PROGRAM = """
 import importlib, os, sys, pysam
 output = os.dup(1)
@@ -34,19 +36,18 @@ class Tool:
         self._log = folder / "log"
         # htslib follows URLs in REF_PATH, so only a list without any is passed on.
         search = os.environ.get("REF_PATH", "")
-        local = (
-            search
-            if search and not re.search(r"URL=|[a-z0-9]+:+//|ftp:|https?:", search, re.I)
-            else folder
-        )
+        local = search if search and not _URL.search(search) else folder
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL} | streams
-        with self._log.open("wb") as log:
-            self.process = subprocess.Popen(
-                [sys.executable, "-P", "-c", _PROGRAM, *map(str, arguments)],
-                stderr=log,
-                env=os.environ | {"REF_PATH": str(local), "TMPDIR": str(folder)},
-                **streams,
-            )
+        command = [sys.executable, "-P", "-c", _PROGRAM, *map(str, arguments)]
+        environment = os.environ | {"REF_PATH": str(local), "TMPDIR": str(folder)}
+        # Signals strike the main thread only, so none can come between a start and its cleanup.
+        with self._log.open("wb") as log, ThreadPoolExecutor(1) as thread:
+            thread.submit(
+                self._start, cleanup, command, stderr=log, env=environment, **streams
+            ).result()
+
+    def _start(self, cleanup: ExitStack, command: list[str], **options: Any) -> None:
+        self.process = subprocess.Popen(command, **options)
         cleanup.callback(self.stop)
 
     def failure(self) -> str | None:

@@ -175,16 +175,16 @@ def test_reads_that_only_share_a_name_are_not_joined(toy, folder):
 
 
 def test_overlapping_mates_count_once(toy, folder):
-    def quality(flags):
+    def quality(flags, name="p{k}"):
         toy.reads = [
-            toy.read(f"p{k}", k % 2, 900, 2100, flag=flag, mate=900, qualities="5" * 1200)
-            for k in range(4)
+            toy.read(name.format(k=k, flag=flag), k % 2, 900, 2100, flag=flag, mate=900)
+            for k in range(2)
             for flag in flags
         ]
         toy.write(folder)
-        return call_of(rows_of(phased())[0])["PQ"]
+        return int(call_of(rows_of(phased())[0])["PQ"])
 
-    assert quality([99, 147]) == quality([99])
+    assert quality([99, 147]) == quality([99]) < quality([99, 147], name="p{k}.{flag}")
 
 
 def test_a_chromosome_past_the_reach_of_bai(toy, folder):
