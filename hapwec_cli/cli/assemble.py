@@ -47,7 +47,7 @@ _QUALITY = click.IntRange(0, 60)
 @click.option(
     "--min-jq",
     type=_QUALITY,
-    default=7,
+    default=6,
     show_default=True,
     metavar="N",
     help="Cut blocks at junctions of lower quality.",

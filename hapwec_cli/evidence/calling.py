@@ -40,6 +40,7 @@ from hapwec_cli.kernels import helper, kernel
 _CLEAN_RADIUS = 4
 _SLACK, _MAX_DRIFT = 2, PADDING - 4
 _SHORT_READ_GAP_SHARE, _LONG_READ_GAP_SHARE = 0.01, 0.25  # of a base's errors, for each kind of gap
+_LONG_READ_GAP_EXTENSION = 0.25
 _MISSING_QUALITY_ERROR = 0.005
 MATCH, MISMATCH, INSERT, DELETE = range(4)
 
@@ -50,6 +51,7 @@ class Read(NamedTuple):
     bases: np.ndarray
     chances: np.ndarray
     band: np.ndarray
+    inserted: np.ndarray  # the part of the band whose last step was an insertion
 
 
 class ReferenceWindows(NamedTuple):
@@ -59,7 +61,7 @@ class ReferenceWindows(NamedTuple):
 
 def new_read() -> Read:
     return Read(
-        np.empty(MAX_SNIPPET, np.uint8), np.empty((MAX_SNIPPET, 4)), np.empty(2 * PADDING + 2)
+        np.empty(MAX_SNIPPET, np.uint8), np.empty((MAX_SNIPPET, 4)), *np.empty((2, 2 * PADDING + 2))
     )
 
 
@@ -232,6 +234,7 @@ def _realigned_odds(
         size += 1
     # An aligner cannot know where in a repeat a read starts, so for a gap every start is as likely.
     shifted_start = read.chances[0, DELETE] if context == SUBSTITUTION else 1.0
+    extension = _LONG_READ_GAP_EXTENSION if observation.flags & LONG_READ else 0.0
     lower = higher = 0.0
     for template in range(templates if size else 0):
         columns = work.columns[template]
@@ -240,7 +243,7 @@ def _realigned_odds(
         for column in range(columns[width] + PADDING, columns[first] + size + PADDING):
             bases[column] = UNKNOWN_BASE
         drift = columns[last] + 1 - columns[first] - size
-        likelihood = align(read, size, bases, columns[first], drift, shifted_start)
+        likelihood = align(read, size, bases, columns[first], drift, shifted_start, extension)
         if template & 1:
             higher = max(higher, likelihood)
         else:
@@ -250,34 +253,39 @@ def _realigned_odds(
 
 @helper
 def align(
-    read: Read, size: int, template: np.ndarray, start: int, drift: int, shifted_start: float
+    read: Read,
+    size: int,
+    template: np.ndarray,
+    start: int,
+    drift: int,
+    shifted_start: float,
+    extension: float,
 ) -> float:
     """The chance of the read's bases, summed over banded alignments that end anywhere.
 
     The band covers the diagonals from `start` to `start + drift`, and some slack.
+    An open gap has the added chance `extension` of going on.
     """
     before = _SLACK + min(max(-drift, 0), _MAX_DRIFT)
     width = before + 1 + _SLACK + min(max(drift, 0), _MAX_DRIFT)
-    band = read.band
-    for diagonal in range(width):
-        band[diagonal] = 1.0 if diagonal == before else shifted_start
-    band[width] = 0.0
+    band, inserted = read.band, read.inserted
+    for diagonal in range(width + 1):
+        band[diagonal], inserted[diagonal] = shifted_start if diagonal < width else 0.0, 0.0
+    band[before] = 1.0
     for row in range(size):
         base, column = read.bases[row], start + row - before
         match, mismatch = read.chances[row, MATCH], read.chances[row, MISMATCH]
-        insertion = 0.25 * read.chances[row, INSERT]
+        insertion, longer = 0.25 * read.chances[row, INSERT], 0.25 * extension
         deletion = read.chances[row, DELETE] if row + 1 < size else 0.0
-        left = 0.0
+        deleted = 0.0
         for diagonal in range(width):
-            expected = template[np.uint64(column + diagonal)]
+            expected, above = template[np.uint64(column + diagonal)], np.uint64(diagonal + 1)
             emission = match if expected == base else mismatch
             emission = 0.25 if (expected | base) & UNKNOWN_BASE else emission
-            left = (
-                band[diagonal] * emission
-                + band[np.uint64(diagonal + 1)] * insertion
-                + left * deletion
-            )
-            band[diagonal] = left
+            inserted[diagonal] = band[above] * insertion + inserted[above] * longer
+            arrived = band[diagonal] * emission + inserted[diagonal]
+            band[diagonal] = arrived + deleted
+            deleted = arrived * deletion + deleted * (deletion + extension)
     total = 0.0
     for diagonal in range(width):
         total += band[diagonal]

@@ -28,7 +28,7 @@ _LEARNING_STEPS = 3
 class Settings:
     refine: bool = True
     min_site_quality: int = 7
-    min_junction_quality: int = 7
+    min_junction_quality: int = 6
 
 
 class Phasing(NamedTuple):

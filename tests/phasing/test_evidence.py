@@ -19,8 +19,8 @@ from hapwec_cli.workers import Workers
 
 
 @kernel
-def align(read, size, template, start, drift, shifted_start):
-    return calling.align(read, size, template, start, drift, shifted_start)
+def align(read, size, template, start, drift, shifted_start, extension):
+    return calling.align(read, size, template, start, drift, shifted_start, extension)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -32,24 +32,27 @@ def test_alignment_sums_every_path_in_the_band(seed):
     read.chances[:size] = rng.uniform([0.8, 0, 0, 0], [1, 0.1, 0.1, 0.1], (size, 4))
     diagonals = range(min(drift, 0) - 2, max(drift, 0) + 3)
 
+    extension = 0.25 * (seed % 2)
+
     @cache
-    def chance(used, column):
-        """Of the first `used` bases, ending just before this column of the template."""
+    def chances(used, column):
+        """Of the first `used` bases before this column, ending in a match or each kind of gap."""
         if column - start - used not in diagonals:
-            return 0.0
+            return 0.0, 0.0, 0.0
         if used == 0:
-            return 1.0 if column == start else shifted
+            return 1.0 if column == start else shifted, 0.0, 0.0
         match, mismatch, insertion, deletion = read.chances[used - 1]
         base, expected = read.bases[used - 1], template[column - 1]
         emission = 0.25 if 4 in (base, expected) else match if base == expected else mismatch
+        above, left = chances(used - 1, column), chances(used, column - 1)
         return (
-            chance(used - 1, column - 1) * emission
-            + chance(used - 1, column) * insertion / 4
-            + chance(used, column - 1) * deletion * (used < size)
+            sum(chances(used - 1, column - 1)) * emission,
+            (sum(above) * insertion + above[1] * extension) / 4,
+            (sum(left) * deletion + left[2] * extension) * (used < size),
         )
 
-    total = sum(chance(size, start + size + diagonal) for diagonal in diagonals)
-    assert align(read, size, template, start, drift, shifted) == pytest.approx(total, rel=1e-9)
+    total = sum(sum(chances(size, start + size + diagonal)) for diagonal in diagonals)
+    assert align(read, size, template, start, drift, shifted, extension) == pytest.approx(total, rel=1e-9)
 
 
 @pytest.mark.parametrize("seed", range(4))
