@@ -1,19 +1,24 @@
 """The two decorators that all compiled code goes through."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numba import njit, types
 
 from hapwec_cli.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+Row = Any  # one record of a structured array, whose fields kernels reach as attributes
+# numba's `int` keeps a narrow type narrow, and each type costs a compilation.
+widen = cast(Callable[[Any], int], np.int64)
+_compile = partial(cast(Any, njit), nogil=True, error_model="numpy", no_cfunc_wrapper=True)
 
 
 def kernel(function: Function) -> Function:
     """Compile on first call from Python, release the GIL, and keep the machine code on disk."""
-    dispatcher = njit(**_OPTIONS, _nrt=True)(function)
+    dispatcher: Any = _compile(_nrt=True)(function)
     dispatcher._cache = KernelCache(function)
     return cast(Function, dispatcher)
 
@@ -22,9 +27,9 @@ def helper(function: Function) -> Function:
     """A piece of a kernel: not callable from Python, and it neither makes nor returns arrays.
 
     It has no Python wrapper, which halves compile time, and counts no references, which
-    would otherwise cost an atomic operation per array argument per call.
+    would otherwise cost an atomic operation per array argument per call. It is always inlined.
     """
-    dispatcher = njit(**_OPTIONS, _nrt=False, no_cpython_wrapper=True, forceinline=True)(function)
+    dispatcher: Any = _compile(_nrt=False, no_cpython_wrapper=True, forceinline=True)(function)
     template_for = dispatcher.get_call_template
     # Left alone, numba compiles a fresh copy for each constant that it sees passed.
     dispatcher.get_call_template = lambda args, kws: template_for(

@@ -35,7 +35,7 @@ from hapwec_cli.evidence.templates import (
     new_templates,
     vote_on_flanks,
 )
-from hapwec_cli.kernels import helper, kernel
+from hapwec_cli.kernels import Row, helper, kernel, widen
 
 _CLEAN_RADIUS = 4
 _SLACK, _MAX_DRIFT = 2, PADDING - 4
@@ -161,7 +161,7 @@ def _score(odds: float) -> int:
 
 
 @helper
-def _chances(packed: int, observation: np.void) -> tuple[float, float, float, float]:
+def _chances(packed: int, observation: Row) -> tuple[float, float, float, float]:
     """The chances of a match, one given mismatch, an insertion and a deletion at one base.
 
     Half of each gap rate comes from the alignment as a whole, and half from the base's quality.
@@ -179,7 +179,7 @@ def _chances(packed: int, observation: np.void) -> tuple[float, float, float, fl
 
 
 @helper
-def _clean_odds(snippet: np.ndarray, observation: np.void, work: Templates) -> float:
+def _clean_odds(snippet: np.ndarray, observation: Row, work: Templates) -> float:
     """The odds at a single-base site whose near flanks match without a gap; otherwise 0."""
     at = MARGIN - (snippet[0] >> OFFSET_SHIFT)
     while 0 < at < len(snippet) and snippet[at] >> OFFSET_SHIFT > MARGIN:
@@ -192,12 +192,12 @@ def _clean_odds(snippet: np.ndarray, observation: np.void, work: Templates) -> f
     if work.columns[1, MARGIN] != column:
         return 0.0
     for step in range(max(-_CLEAN_RADIUS, -at), min(_CLEAN_RADIUS + 1, len(snippet) - at)):
-        packed = np.int64(snippet[np.uint64(at + step)])
+        packed = widen(snippet[np.uint64(at + step)])
         if packed >> OFFSET_SHIFT - 1 != MARGIN + step << 1:
             return 0.0
         if step and packed & BASE_MASK != lower[np.uint64(column + step)]:
             return 0.0
-    match, mismatch, insertion, deletion = _chances(np.int64(snippet[at]), observation)
+    match, mismatch, insertion, deletion = _chances(widen(snippet[at]), observation)
     other = mismatch + insertion * deletion
     base = snippet[at] & BASE_MASK
     return (match if base == work.bases[1, column] else other) / (
@@ -208,7 +208,7 @@ def _clean_odds(snippet: np.ndarray, observation: np.void, work: Templates) -> f
 @helper
 def _realigned_odds(
     snippet: np.ndarray,
-    observation: np.void,
+    observation: Row,
     width: int,
     span: tuple[int, int, int],
     templates: int,
@@ -218,7 +218,7 @@ def _realigned_odds(
     low, high, context = span
     size = first = last = 0
     for index in range(len(snippet)):
-        packed = np.int64(snippet[index])
+        packed = widen(snippet[index])
         offset = packed >> OFFSET_SHIFT
         if offset >= high:
             break

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hapwec_cli.evidence.observations import BARCODED, HI_C_MATES, SECOND_READ
-from hapwec_cli.kernels import helper, kernel
+from hapwec_cli.kernels import Row, helper, kernel
 
 # How far apart two neighbouring sites of one molecule may be. Hi-C mates have no limit.
 MAX_GAP = 1_000_000
@@ -61,7 +61,7 @@ def link_observations(observations: np.ndarray, places: np.ndarray) -> np.ndarra
 
 
 @helper
-def _tie(earlier: np.void, later: np.void) -> int:
+def _tie(earlier: Row, later: Row) -> int:
     if earlier.start == later.start and not (earlier.flags ^ later.flags) & SECOND_READ:
         return SAME_ALIGNMENT
     if later.flags & BARCODED:

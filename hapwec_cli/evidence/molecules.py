@@ -8,7 +8,6 @@ from hapwec_cli.formats.binary import (
     ZERO,
     find_byte,
     hash_bytes,
-    load_int64,
     load_uint8,
     mix,
     parse_count,
@@ -16,6 +15,7 @@ from hapwec_cli.formats.binary import (
 from hapwec_cli.kernels import helper
 
 MAX_INSERT = 50_000  # above any mate-pair library; further apart, only Hi-C mates are trusted
+_TELLING_OPERATIONS = 12
 _COMMA, _SLASH, _UNDERSCORE, _DASH, _A, _D = b",/_-AD"
 
 
@@ -42,6 +42,7 @@ def identify_molecule(
         name_end -= 2
     molecule = hash_bytes(salt, data, record.name, name_end)
     if record.flag & PAIRED:
+        flags |= HI_C_MATES if hi_c else 0
         if record.mate_contig != record.contig or record.mate_position < 0:
             return mix(molecule, flags if record.mate_contig >= 0 else 0), flags
         position = record.position
@@ -50,16 +51,15 @@ def identify_molecule(
             position = parse_count(data, start, find_byte(data, start, record.end, _COMMA)) - 1
         if abs(position - record.mate_position) > MAX_INSERT and not hi_c:
             return mix(molecule, flags), flags
-        flags |= HI_C_MATES if hi_c else 0
         return mix(molecule, position + record.mate_position), flags
     if tags.other_parts:
         return mix(molecule, full_length), flags
-    bases = 0
-    for word in range((record.qualities - record.bases) >> 3):
-        value = load_int64(data, record.bases + 8 * word)
-        bases += (value ^ (value >> 29)) * (2 * word + 1)
-    molecule = hash_bytes(molecule, data, max(record.qualities - 8, record.bases), record.qualities)
-    return mix(mix(molecule, bases), record.position), flags
+    # A CIGAR of many operations tells reads apart as well as their bases do, in far fewer bytes.
+    start, end = record.bases, record.qualities
+    if record.operations >= _TELLING_OPERATIONS:
+        start, end = record.cigar, record.cigar + 4 * _TELLING_OPERATIONS
+    molecule = mix(mix(molecule, record.position), record.length)
+    return hash_bytes(molecule, data, start, end), flags
 
 
 @helper

@@ -37,9 +37,16 @@ from hapwec_cli.formats.bam_records import (
     record_at,
 )
 from hapwec_cli.formats.bgzf import corrupt
-from hapwec_cli.formats.binary import as_array, find_byte, hash_bytes, load_uint8, load_uint32, prefetch
+from hapwec_cli.formats.binary import (
+    as_array,
+    find_byte,
+    hash_bytes,
+    load_uint8,
+    load_uint32,
+    prefetch,
+)
 from hapwec_cli.formats.vcf_header import to_bytes
-from hapwec_cli.kernels import helper, kernel
+from hapwec_cli.kernels import Row, helper, kernel
 
 # A site's window: its REF and margins. Indels are left-aligned, so their repeats run to the right.
 MARGIN, REPEAT_MARGIN = 11, 43
@@ -54,7 +61,7 @@ _LEVELS = np.append(np.clip((np.arange(MISSING_QUALITY) + 1) // 2, 1, NO_QUALITY
 _PACKED = np.full((256, 16), UNREAD, np.uint8)  # by BAM's quality and base code
 _PACKED[:, 0] = AS_REFERENCE
 _PACKED[:, [1, 2, 4, 8]] = (_LEVELS[:, None] << QUALITY_SHIFT) + np.arange(4)
-_PACKED = _PACKED.ravel()
+_PACKED_FLAT = _PACKED.ravel()
 
 IGNORED_FLAGS = UNMAPPED | SECONDARY | QC_FAILED | DUPLICATE
 _LONG_READ_BASES = 600
@@ -128,7 +135,7 @@ def cut_snippets(records: np.ndarray, sites: Sites, reads: ReadFilter, name: str
 
 
 @helper
-def window_width(site: np.void) -> int:
+def window_width(site: Row) -> int:
     same_length = site.ref_length == site.lower_length == site.higher_length
     return MARGIN + site.ref_length + (MARGIN if same_length else REPEAT_MARGIN)
 
@@ -294,7 +301,7 @@ def _cut(
     cigar_end: int,
     position: int,
     base: int,
-    site: np.void,
+    site: Row,
     out: np.ndarray,
 ) -> int:
     """Write the bases of the exon that covers the site, within its window; return their number."""
@@ -321,7 +328,7 @@ def _cut(
             for index in range(base + first, base + last):
                 code = load_uint8(data, record.bases + (index >> 1)) >> (~index & 1) * 4 & 15
                 quality = load_uint8(data, record.qualities + index)
-                out[np.uint64(length)] = where | load_uint8(_PACKED, quality << 4 | code)
+                out[np.uint64(length)] = where | load_uint8(_PACKED_FLAT, quality << 4 | code)
                 where, length = where + (on_reference << OFFSET_SHIFT), length + 1
         cigar, offset, base = cigar + 4, offset + size * on_reference, base + size * on_read
     return length if offset > anchor else 0

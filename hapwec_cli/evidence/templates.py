@@ -21,7 +21,7 @@ from hapwec_cli.evidence.snippets import (
     QUALITY_SHIFT,
     window_width,
 )
-from hapwec_cli.kernels import helper
+from hapwec_cli.kernels import Row, helper, widen
 
 FLANK = 8
 PADDING = 20  # unknown bases at each end, so that an alignment's band needs no bounds
@@ -96,7 +96,7 @@ def build_templates(table: np.ndarray, alleles: np.ndarray, index: int, work: Te
             continue
         if other.contig != site.contig or other.sample != site.sample:
             continue
-        for step in range(max(-offset, 0), min(np.int64(other.ref_length), width - offset)):
+        for step in range(max(-offset, 0), min(widen(other.ref_length), width - offset)):
             work.consensus[offset + step] = alleles[other.alleles + step]
         start, end = offset + other.prefix, offset + other.ref_length - other.suffix
         choice = _OWN if distance == 0 else _ALWAYS
@@ -115,7 +115,7 @@ def build_templates(table: np.ndarray, alleles: np.ndarray, index: int, work: Te
 
 
 @helper
-def informative_span(site: np.void, work: Templates) -> tuple[int, int, int]:
+def informative_span(site: Row, work: Templates) -> tuple[int, int, int]:
     """The offsets of the window that tell the alleles apart, with flanks; and their context."""
     start, end = MARGIN + site.prefix, MARGIN + site.ref_length - site.suffix
     if site.lower_length == site.higher_length:
@@ -155,7 +155,7 @@ def _insert_edit(
 def _write_template(
     table: np.ndarray,
     alleles: np.ndarray,
-    site: np.void,
+    site: Row,
     edits: int,
     template: int,
     work: Templates,
@@ -184,7 +184,7 @@ def _write_template(
             source = (
                 other.alleles + other.ref_length + other.prefix + other.lower_length * use_higher
             )
-            size = (other.higher_length if use_higher else other.lower_length) - np.int64(
+            size = (other.higher_length if use_higher else other.lower_length) - widen(
                 other.prefix + other.suffix
             )
             if at + size + width > _MAX_TEMPLATE:

@@ -4,7 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hapwec_cli.formats.binary import find_byte, load_int32, load_uint8, load_uint16, load_uint32, prefetch
+from hapwec_cli.formats.binary import (
+    find_byte,
+    load_int32,
+    load_uint8,
+    load_uint16,
+    load_uint32,
+    prefetch,
+)
 from hapwec_cli.kernels import helper, kernel
 
 PAIRED, UNMAPPED, MATE_UNMAPPED, REVERSE, SECOND_MATE = 0x1, 0x4, 0x8, 0x10, 0x80

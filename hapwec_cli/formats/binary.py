@@ -41,8 +41,7 @@ load_uint32 = _loader(types.uint32)
 load_int64 = _loader(types.int64)
 
 
-@intrinsic
-def prefetch(typing_context: Any, data: Any, offset: Any) -> Any:
+def _prefetch(typing_context: Any, data: Any, offset: Any) -> Any:
     """Start loading a byte into the processor's cache. It is only a hint, safe at any offset."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -53,6 +52,9 @@ def prefetch(typing_context: Any, data: Any, offset: Any) -> Any:
         builder.call(hint, [pointer, word(0), word(3), word(1)])  # to read, keep, as data
 
     return types.void(data, types.int64), generate
+
+
+prefetch: Any = intrinsic(_prefetch)
 
 
 def as_array(data: bytes | bytearray | memoryview) -> np.ndarray:

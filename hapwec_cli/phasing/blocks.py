@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hapwec_cli.kernels import kernel
+from hapwec_cli.kernels import kernel, widen
 from hapwec_cli.phasing.levels import Level, Links, collapse, find_links, find_root, number_groups
 
 _STAGES = (60.0, 40.0, 30.0, 24.0, 20.0, 16.0, 13.0, 10.0, 7.0, 4.0)
@@ -61,7 +61,7 @@ def grow_blocks(level: Level, site_odds: float, junction_odds: float) -> Grown:
 def _join(links: Links, parents: np.ndarray, signs: np.ndarray, busy: np.ndarray) -> None:
     """The links all agree or all disagree. In a round, a column takes part in one turn at most."""
     for link in range(len(links.odds)):
-        first, second = np.int64(links.first[link]), np.int64(links.second[link])
+        first, second = widen(links.first[link]), widen(links.second[link])
         if links.odds[link] < 0:
             if busy[first] or busy[second]:
                 continue

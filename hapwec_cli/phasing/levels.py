@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hapwec_cli.evidence.matrix import ReadMatrix
-from hapwec_cli.kernels import helper, kernel
+from hapwec_cli.kernels import helper, kernel, widen
 
 SUREST = 1 - 1e-6
 PHRED_PER_NAT = 10 / math.log(10)
@@ -76,7 +76,7 @@ def number_groups(roots: np.ndarray) -> tuple[np.ndarray, int]:
 def find_root(parents: np.ndarray, column: int) -> int:
     while parents[column] != column:
         parents[column] = parents[parents[column]]
-        column = np.int64(parents[column])
+        column = widen(parents[column])
     return column
 
 
@@ -129,7 +129,7 @@ def _collapse(
                 continue
             slot = slots[group]
             if start <= slot < size and out.columns[slot] == group:
-                # After a doubtful tie, such as a Hi-C contact, the rest of the row says less.
+                # After a doubtful tie, such as a Hi-C contact, an entry says less.
                 bias = combine(out.biases[slot], bias * tie)
                 out.biases[slot] = SUREST if bias > SUREST else -SUREST if bias < -SUREST else bias
             else:
@@ -153,14 +153,14 @@ def _collapse(
 def _sum_links(
     level: Level, table: np.ndarray, recent: np.ndarray, products: np.ndarray, links: Links
 ) -> int:
-    """`table` hashes pairs to links, and `recent` spares most look-ups. Products spare most logs."""
+    """`table` hashes pairs to links, `recent` spares most look-ups, and products most logs."""
     count, mask = 0, len(table) - 1
     for row in range(len(level.row_starts) - 1):
         for index in range(level.row_starts[row] + 1, level.row_starts[row + 1]):
-            first, second = np.int64(level.columns[index - 1]), np.int64(level.columns[index])
+            first, second = widen(level.columns[index - 1]), widen(level.columns[index])
             if first > second:
                 first, second = second, first
-            link = np.int64(recent[first])
+            link = widen(recent[first])
             if link < 0 or links.second[link] != second:
                 slot = ((first << 32 | second) * 0x2545F4914F6CDD1D >> 32) & mask
                 while table[slot] >= 0 and (
@@ -171,7 +171,7 @@ def _sum_links(
                     links.first[count], links.second[count], links.odds[count] = first, second, 0.0
                     products[count, 0], products[count, 1], products[count, 2] = 1.0, 1.0, 0.0
                     table[slot], count = count, count + 1
-                link = np.int64(table[slot])
+                link = widen(table[slot])
                 recent[first] = link
             agreement = level.biases[index - 1] * level.biases[index] * level.ties[index]
             products[link, 0] *= 1 + agreement

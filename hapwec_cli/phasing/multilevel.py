@@ -4,7 +4,7 @@ import numpy as np
 
 from hapwec_cli.completion.haplotypes import orient_columns
 from hapwec_cli.completion.weights import weights_by_quality
-from hapwec_cli.kernels import kernel
+from hapwec_cli.kernels import kernel, widen
 from hapwec_cli.phasing.levels import Level, Links, collapse, find_links, find_root, number_groups
 
 WINDOW = 16
@@ -79,8 +79,8 @@ def _group_columns(
     """
     for only_lone in range(2):
         for link in range(len(links.odds)):
-            one = find_root(parents, np.int64(links.first[link]))
-            other = find_root(parents, np.int64(links.second[link]))
+            one = find_root(parents, widen(links.first[link]))
+            other = find_root(parents, widen(links.second[link]))
             strength, size = abs(links.odds[link]), sizes[one] + sizes[other]
             if one == other or (only_lone and sizes[one] > 1 and sizes[other] > 1):
                 continue

@@ -15,7 +15,7 @@ from hapwec_cli.evidence.matrix import (
     ReadMatrix,
 )
 from hapwec_cli.evidence.observations import CONTEXTS, ERROR_OF_QUALITY, MAX_SCORE
-from hapwec_cli.kernels import helper, kernel
+from hapwec_cli.kernels import helper, kernel, widen
 from hapwec_cli.phasing.levels import PHRED_PER_NAT
 from hapwec_cli.phasing.states import AS_PHASED, MEANS, MIRROR, PRIORS, REVERSED, SLOPES, STATES
 from hapwec_cli.phasing.sweep import DROPPED, Beliefs, Chains, Haplotype
@@ -110,7 +110,7 @@ def _apply(matrix: ReadMatrix, rates: Rates, trusted_rows: np.ndarray, model: Mo
     entries = matrix.entries
     for index in range(len(entries)):
         entry = entries[index]
-        score = abs(np.int64(entry.score))
+        score = abs(widen(entry.score))
         kind = (entry.context * _NOISE_BANDS + _NOISE_BAND[entry.gap_quality]) * _SCORE_BANDS
         kind = 2 * (kind + _SCORE_BAND[score]) + (entry.score > 0)
         error = (
@@ -126,7 +126,7 @@ def _apply(matrix: ReadMatrix, rates: Rates, trusted_rows: np.ndarray, model: Mo
         band = 0
         if entry.previous >= 0:
             distance = matrix.places[entry.column] - matrix.places[entries[entry.previous].column]
-            band = (63 - leading_zeros(distance | 1)) >> 1
+            band = (63 - leading_zeros(distance | 1)) >> 1  # type: ignore[call-arg]
         model.tie_classes[index] = entry.tie * _DISTANCE_BANDS + band
         model.ties[index] = 1 - 2 * rates.tie_failures[model.tie_classes[index]]
 
@@ -188,7 +188,7 @@ def _count(
             )
             _tally(
                 calls,
-                np.int64(model.call_classes[index]),
+                widen(model.call_classes[index]),
                 (1 - abs(bias)) / 2,
                 expected if bias > 0 else -expected,
             )
@@ -196,4 +196,4 @@ def _count(
                 agreement, tie = beliefs.agreements[index], chains.ties[index]
                 others = doubt + verdicts[entries[earlier].column, REVERSED]
                 if others * (1 + agreement) < _CHECKED * (1 - agreement):
-                    _tally(ties, np.int64(model.tie_classes[index]), (1 - tie) / 2, agreement / tie)
+                    _tally(ties, widen(model.tie_classes[index]), (1 - tie) / 2, agreement / tie)

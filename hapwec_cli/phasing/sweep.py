@@ -73,12 +73,10 @@ def sweep(
     With `move`, its signs change wherever that raises the likelihood.
     """
     size, columns = len(chains.biases), len(matrix.places)
-    beliefs = Beliefs(
-        *np.empty((4, size)),
-        np.zeros((columns, STATES)),
-        np.zeros((columns, 4)),
-        *np.zeros((2, columns)),
-    )
+    backward, forward, sides, agreements = np.empty((4, size))
+    states, verdicts = np.zeros((columns, STATES)), np.zeros((columns, 4))
+    junctions, bridges = np.zeros((2, columns))
+    beliefs = Beliefs(backward, forward, sides, agreements, states, verdicts, junctions, bridges)
     _pass_backward(matrix.entries, chains, haplotype, beliefs.backward)
     _pass_forward(
         matrix, chains, priors, haplotype, beliefs, np.zeros(columns), np.ones(columns), move

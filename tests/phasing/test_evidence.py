@@ -52,7 +52,9 @@ def test_alignment_sums_every_path_in_the_band(seed):
         )
 
     total = sum(sum(chances(size, start + size + diagonal)) for diagonal in diagonals)
-    assert align(read, size, template, start, drift, shifted, extension) == pytest.approx(total, rel=1e-9)
+    assert align(read, size, template, start, drift, shifted, extension) == pytest.approx(
+        total, rel=1e-9
+    )
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -62,7 +64,10 @@ def test_snippets_hold_the_bases_that_pysam_aligns_to_each_window(seed, toy, fol
     for number in range(40):
         parts = [(rng.randint(1, 5), "S")]
         for _ in range(25):
-            parts += [(rng.randint(1, 20), rng.choice("M=X")), (rng.randint(1, 4), rng.choice("ID"))]
+            parts += [
+                (rng.randint(1, 20), rng.choice("M=X")),
+                (rng.randint(1, 4), rng.choice("ID")),
+            ]
         parts.append((5, "M"))
         length = sum(size for size, operation in parts if operation != "D")
         cigar = "".join(f"{size}{operation}" for size, operation in parts)
@@ -111,7 +116,9 @@ def test_the_matrix_has_one_row_per_molecule_and_one_entry_per_site(seed):
             old = row[-1][1]
             row[-1][1] = old + score if old * score < 0 else max(old, score, key=abs)
         else:
-            row.append([site, score, SAME_TEMPLATE if row and row[-1][3] != start else SAME_ALIGNMENT, 0])
+            row.append(
+                [site, score, SAME_TEMPLATE if row and row[-1][3] != start else SAME_ALIGNMENT, 0]
+            )
         row[-1][3] = start
     entries = build_matrix(seen, np.arange(25), np.arange(25)).entries
     for number, row in enumerate(rows.values()):

@@ -92,7 +92,9 @@ def test_barcodes_link_nearby_reads_only(toy, folder):
         add_snv(toy, position, side)
     toy.records[3].block = toy.records[4].block = 1
     toy.reads = [
-        toy.read(f"r{k}_{r.position}", k % 2, r.position - 50, r.position + 50, tags=f"BX:Z:{code}-1")
+        toy.read(
+            f"r{k}_{r.position}", k % 2, r.position - 50, r.position + 50, tags=f"BX:Z:{code}-1"
+        )
         for k, code in enumerate(["AAAC", "AAGT", "CCTA", "GGTC"])
         for r in toy.records
     ]
@@ -103,7 +105,9 @@ def test_distant_mates_are_joined_with_hic_only_and_outvote_a_trans_contact(toy,
     lengthen(toy, 400_000)
     for position, side in (1001, 0), (1501, 1), (390001, 1), (390501, 1):
         add_snv(toy, position, side)
-    toy.reads = [toy.read(f"l{k}_{at}", k % 2, at, at + 2000) for k in range(8) for at in (500, 389500)]
+    toy.reads = [
+        toy.read(f"l{k}_{at}", k % 2, at, at + 2000) for k in range(8) for at in (500, 389500)
+    ]
     for k in range(6):
         toy.reads += [
             toy.read(f"p{k}", k % 2, 950, 1050, flag=65, mate=389950),
@@ -141,7 +145,9 @@ def test_a_long_contig_comes_out_the_same_however_it_is_streamed(toy, folder, mo
             add_snv(toy, position, rng.randrange(2))
         for number in range(40):
             start = island + rng.randrange(-500, 3000)
-            read = toy.read(f"r{island}_{number}", number % 2, start, start + 600, qualities="5" * 600)
+            read = toy.read(
+                f"r{island}_{number}", number % 2, start, start + 600, qualities="5" * 600
+            )
             read.bases = "".join(NEXT_BASE[b] if rng.random() < 0.02 else b for b in read.bases)
             toy.reads.append(read)
     toy.write(folder)
