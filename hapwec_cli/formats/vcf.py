@@ -123,7 +123,7 @@ def open_vcf(
             indexed = list(header.contig_lengths) if binary or not index else index.contig_names
             unlisted = None if binary or index else Vcf(name, header, None, stored)
             wanted = _resolve(regions, {*header.contig_lengths, *indexed}, unlisted, name)
-            if index and index.contig_count == len(indexed) and index.lists_everything():
+            if index and _names_agree(index, indexed, header) and index.lists_everything():
                 stored = _extract(stored, name, index, indexed, wanted, cleanup)
                 excerpt = True
         if binary:
@@ -164,6 +164,12 @@ def _resolve(
             raise HapwecError(f"{problem}; choose a region on {some_names(sorted(contigs))}")
         log.warning(f"{problem}; the other regions are used")
     return RegionSet(r._replace(contig=spelling[r.contig]) for r in regions if r.contig in spelling)
+
+
+def _names_agree(index: Index, contigs: list[str], header: VcfHeader) -> bool:
+    """If not, the index may file a contig's records under another name; all is then read."""
+    declared = header.contig_lengths.keys() or set(contigs)
+    return index.contig_count == len(set(contigs)) == len(contigs) and declared >= set(contigs)
 
 
 def _extract(
