@@ -56,8 +56,10 @@ def _bcftools(draft: Path, *arguments: object) -> str:
     with ExitStack() as cleanup:
         tool = Tool(cleanup, "bcftools", *arguments)
         if cause := tool.failure():
+            unsorted = re.search("unsorted|not continuous", cause, re.IGNORECASE)
+            advice = "sort the calls with bcftools sort" if unsorted else "check the free space"
             raise HapwecError(
                 f"{draft.name}: cannot write ({cause.replace(str(draft.parent), '.')});"
-                " check the free space, or write plain VCF, which takes any record as it is"
+                f" {advice}, or write plain VCF, which takes any record as it is"
             )
         return tool.messages()

@@ -1,5 +1,6 @@
 """Every way in for calls, and what becomes of each kind of record."""
 
+import bz2
 import gzip
 import lzma
 from codecs import BOM_UTF8
@@ -16,6 +17,7 @@ SAVED = {
     "blank lines": lambda text: text.replace(b"\n", b"\n\n") + b"  \n",
     "spreadsheet's tabs": lambda text: text.replace(b"\n", b"\t\t\n"),
     "gzip under a plain name": gzip.compress,
+    "bzip2": bz2.compress,
     "xz": lzma.compress,
     "lines across blocks": lambda text: bgzf(text, 37),
 }

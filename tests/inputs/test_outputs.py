@@ -57,6 +57,13 @@ def test_compressed_output_needs_no_complete_header(toy, folder, name, records):
     assert [row[6:] for row in found] == [row[6:] for row in rows_of(phased())]
 
 
+def test_unsorted_records_without_genotypes_can_be_copied_but_not_indexed(toy, folder):
+    toy.records.append(snv(11, keys="XX", call="7"))
+    toy.write(folder)
+    assert rows_of(phased())[-1][1] == "11"
+    refused("^sorted.vcf.gz: .*bcftools sort", output="sorted.vcf.gz")
+
+
 def test_a_replaced_output_keeps_its_permissions_and_loses_its_old_index(written):
     for name in ("out.vcf.gz", "out.vcf.gz.csi"):
         Path(name).touch(0o600)
