@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hapwec_cli.kernels import kernel, widen
-from hapwec_cli.phasing.levels import Level, Links, collapse, find_links, find_root, number_groups
+from hapwec_cli.phasing.forest import join_along_forest
+from hapwec_cli.phasing.levels import Level, collapse, find_links, number_groups
 
 _STAGES = (60.0, 40.0, 30.0, 24.0, 20.0, 16.0, 13.0, 10.0, 7.0, 4.0)
 
@@ -29,25 +29,14 @@ def grow_blocks(level: Level, site_odds: float, junction_odds: float) -> Grown:
     turns, joins = np.ones(level.column_count, np.int8), []
     links, lone = find_links(level), np.ones(level.column_count, bool)
     least = min(site_odds, junction_odds)
-    for stage in sorted(
-        {s for s in (*_STAGES, site_odds, junction_odds) if s >= least}, reverse=True
-    ):
+    stages = {stage for stage in (*_STAGES, site_odds, junction_odds) if stage >= least}
+    for stage in sorted(stages, reverse=True):
         while len(links.odds) and abs(links.odds[0]) >= stage:
             needed = np.where(lone[links.first] | lone[links.second], site_odds, junction_odds)
-            usable = np.abs(links.odds) >= np.maximum(needed, stage)
-            # A group is turned only when it has joined all that it agrees with.
-            if (agreeing := usable & (links.odds > 0)).any():
-                usable = agreeing
-            if not usable.any():
-                break
-            roots, signs = np.arange(len(lone), dtype=np.int32), np.ones(len(lone), np.int8)
-            _join(
-                Links(*(values[usable] for values in links)),
-                roots,
-                signs,
-                np.zeros(len(lone), bool),
-            )
+            roots, signs = join_along_forest(links, np.maximum(needed, stage), len(lone))
             groups, count = number_groups(roots)
+            if count == len(lone):
+                break
             if stage < _STAGES[0]:
                 joins.append((stage, np.where(lone[blocks], -1, blocks)))
             turns *= signs[blocks]
@@ -55,17 +44,3 @@ def grow_blocks(level: Level, site_odds: float, junction_odds: float) -> Grown:
             level = collapse(level, groups, signs, count)
             links, lone = find_links(level), np.bincount(blocks, minlength=count) == 1
     return Grown(blocks, turns, joins)
-
-
-@kernel
-def _join(links: Links, parents: np.ndarray, signs: np.ndarray, busy: np.ndarray) -> None:
-    """The links all agree or all disagree. In a round, a column takes part in one turn at most."""
-    for link in range(len(links.odds)):
-        first, second = widen(links.first[link]), widen(links.second[link])
-        if links.odds[link] < 0:
-            if busy[first] or busy[second]:
-                continue
-            busy[first], busy[second], signs[second] = True, True, -1
-        parents[find_root(parents, second)] = find_root(parents, first)
-    for column in range(len(parents)):
-        parents[column] = find_root(parents, column)

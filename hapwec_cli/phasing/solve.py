@@ -108,6 +108,8 @@ class _Solver:
         )
         signs *= grown.turns
         blocks[:] = np.where(blocks == DROPPED, DROPPED, grown.blocks)
+        self._chain()
+        self._sweep(self.haplotype, move=True)
         return grown
 
     def cut(

@@ -1,14 +1,17 @@
 """The kernels of refinement against the likelihood written out in full."""
 
 from collections import defaultdict
-from itertools import pairwise, product
+from itertools import combinations, pairwise, product
 
 import numpy as np
 import pytest
 from matrices import random_reads
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from hapwec_cli.phasing.dense import dense_matrix
-from hapwec_cli.phasing.levels import collapse, find_links, first_level
+from hapwec_cli.phasing.forest import join_along_forest
+from hapwec_cli.phasing.levels import Links, collapse, find_links, first_level
 from hapwec_cli.phasing.states import MEANS, PRIORS, SLOPES
 from hapwec_cli.phasing.sweep import DROPPED, Haplotype, chain_rows, sweep
 
@@ -107,3 +110,28 @@ def test_collapsed_links_sum_each_rows_odds(seed):
     found = {(first, second): odds for first, second, odds in zip(*links, strict=True)}
     assert found == pytest.approx(dict(expected), rel=1e-3)
     assert (np.diff(np.abs(links.odds)) <= 0).all()
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_forest_joins_where_the_whole_cut_has_enough_support(seed):
+    rng = np.random.default_rng(seed)
+    pairs = np.array([p for p in combinations(range(25), 2) if rng.random() < 0.5 ** (p[1] - p[0])])
+    odds = np.sort(rng.uniform(0, 40, len(pairs)))[::-1] * rng.choice([1, 1, 1, -1], len(pairs))
+    first, second = rng.permutation(pairs).T.astype(np.int32).copy()
+    roots, signs = join_along_forest(Links(first, second, odds), np.full(len(odds), 15.0), 25)
+
+    def components(links):
+        graph = coo_array((np.ones(len(links)), (first[links], second[links])), (25, 25))
+        return connected_components(graph, directed=False)[1]
+
+    tree = []
+    for link in np.flatnonzero(np.abs(odds) >= 15):
+        tree += [link] * bool(np.ptp(components(tree)[[first[link], second[link]]]))
+    support = odds * signs[first] * signs[second]
+    assert (support[tree] > 0).all()
+    inside = components(tree)[first] == components(tree)[second]
+    joined = []
+    for link in tree:
+        sides = components([other for other in tree if other != link])
+        joined += [link] * bool(support[inside & (sides[first] != sides[second])].sum() >= 15)
+    assert ((roots[:, None] == roots) == (components(joined)[:, None] == components(joined))).all()
