@@ -12,6 +12,7 @@ from hapwec_cli.phasing.forest import join_along_forest
 from hapwec_cli.phasing.levels import Level, collapse, find_links, number_groups
 
 _STAGES = (60.0, 40.0, 30.0, 24.0, 20.0, 16.0, 13.0, 10.0, 7.0, 4.0)
+_MOST_ROUNDS = 4  # of a stage; what is left over joins in the next
 
 
 class Grown(NamedTuple):
@@ -31,7 +32,9 @@ def grow_blocks(level: Level, site_odds: float, junction_odds: float) -> Grown:
     least = min(site_odds, junction_odds)
     stages = {stage for stage in (*_STAGES, site_odds, junction_odds) if stage >= least}
     for stage in sorted(stages, reverse=True):
-        while len(links.odds) and abs(links.odds[0]) >= stage:
+        for _ in range(_MOST_ROUNDS):
+            if not len(links.odds) or abs(links.odds[0]) < stage:
+                break
             needed = np.where(lone[links.first] | lone[links.second], site_odds, junction_odds)
             roots, signs = join_along_forest(links, np.maximum(needed, stage), len(lone))
             groups, count = number_groups(roots)
