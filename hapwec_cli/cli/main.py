@@ -31,7 +31,7 @@ class LazyGroup(click.Group):
     def invoke(self, ctx: click.Context) -> None:
         try:
             super().invoke(ctx)
-            sys.stdout.flush()
+            print(end="", flush=True)  # unlike sys.stdout.flush, fine if it is closed
         except BrokenPipeError:
             _drop_standard_output()
             sys.exit(KILLED_BY_SIGNAL + signal.SIGPIPE)

@@ -216,7 +216,10 @@ def open_reads(
     if looks_like_fragments(content):
         return read_fragments(path, file, start, cleanup)
     if content.startswith((b"##fileformat", b"BCF\2")):
-        raise HapwecError(f"{name}: holds variants, where reads belong; name the reads first")
+        raise HapwecError(
+            f"{name}: holds variants, where reads belong; name the reads first and the variants"
+            " last, and give a reference with -r"
+        )
     first_line = content.partition(b"\n")[0]
     is_sam = first_line[:1] + first_line[3:4] == b"@\t" or first_line.count(b"\t") >= 5
     if is_sam or content.startswith((MAGIC, b"CRAM")):

@@ -30,9 +30,13 @@ def refuse_overwriting(
         name, path = _output_name(output), "/dev/stdout" if output == "-" else output
         if os.path.exists(path) and any(os.path.samefile(path, source) for source in sources):
             raise HapwecError(f"{name}: this is an input; choose another name for the output")
-        if os.path.realpath(path) in taken and output != os.devnull:
+        # Standard output and standard error may well be one terminal.
+        place = (
+            path if os.path.exists(path) and not os.path.isfile(path) else os.path.realpath(path)
+        )
+        if place in taken and output != os.devnull:
             raise HapwecError(f"{name}: named for two outputs; give each its own name")
-        taken.add(os.path.realpath(path))
+        taken.add(place)
 
 
 @contextmanager

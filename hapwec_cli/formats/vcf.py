@@ -1,5 +1,6 @@
 """The one way into variant calls: VCF or BCF, compressed or not, from a file or a pipe."""
 
+import errno
 import io
 import logging
 from collections.abc import Iterator, Sequence
@@ -141,6 +142,8 @@ def _decode(path: Path, name: str, cleanup: ExitStack, *options: str) -> Path:
     text = scratch_folder(cleanup) / "decoded.vcf"
     tool = Tool(cleanup, "bcftools", "view", "--no-version", *options, "-o", text, path)
     if cause := tool.failure():
+        if str(text) in tool.messages():  # only a failure to write names the copy
+            raise scratch_full(OSError(errno.ENOSPC, f"no room for the text of {name}"))
         raise HapwecError(f"{name}: cannot read this BCF ({cause}); copy or make it again")
     return text
 

@@ -7,8 +7,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from files import refused
-from running import COMMAND, refusal, succeed
+from files import refused, to_bcf
+from running import COMMAND, refusal
 
 from hapwec_cli import assemble, pipeline
 
@@ -48,13 +48,19 @@ def test_a_failed_run_leaves_the_old_output(written):
     assert Path("old.vcf").read_text() == "earlier"
 
 
-@pytest.mark.parametrize("limit, named", [(10_000, "temporary file"), (80_000, "out.vcf: cannot")])
-def test_a_full_disk_is_named(whole, limit, named):
-    succeed(*ASSEMBLE)  # so that no kernel is left to compile
+@pytest.mark.parametrize(
+    "calls, limit, named",
+    [
+        ("calls.vcf", 10_000, "temporary file"),
+        ("calls.bcf", 10_000, "temporary file"),
+        ("calls.vcf", 80_000, "out.vcf: cannot"),
+    ],
+)
+def test_a_full_disk_is_named(whole, calls, limit, named):
+    to_bcf()
     before = set(os.listdir())
     message = refusal(
-        *ASSEMBLE,
-        *("-o", "out.vcf"),
+        *("assemble", "reads.bam", calls, "-o", "out.vcf"),
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
     )
     assert named in message and "free some space" in message
@@ -106,6 +112,11 @@ def test_a_failing_worker_fails_the_run(written, monkeypatch):
     with pytest.raises(ZeroDivisionError):
         assemble("reads.bam", "calls.vcf", "out.vcf", threads=2)
     assert not os.path.exists("out.vcf")
+
+
+def test_a_file_is_written_even_if_standard_output_is_closed(written):
+    subprocess.run([*COMMAND, *ASSEMBLE, "-o", "x.vcf"], preexec_fn=lambda: os.close(1), check=True)
+    written.check(Path("x.vcf").read_text())
 
 
 def test_usage_errors_are_one_line(written):
