@@ -60,8 +60,9 @@ def open_inputs(
     sources = [open_reads(path, genome, cleanup) for path in reads]
     files = [source for source in sources if isinstance(source, Alignments)]
     fragment_files = [source for source in sources if isinstance(source, Fragments)]
+    contigs = {contig for file in files for contig in file.header.contig_lengths}
     # Fragments count the VCF's records from its start, so none may be skipped.
-    vcf = cleanup.enter_context(open_vcf(variants, selection.regions, use_index=not fragment_files))
+    vcf = cleanup.enter_context(open_vcf(variants, selection.regions, not fragment_files, contigs))
     match = match_samples(vcf, sources, selection.samples, selection.ignore_read_groups)
     store = SiteStore(vcf, match.columns, selection.include_filtered, cleanup)
     plan = plan_contigs(vcf, store.last_position, files, genome)

@@ -80,6 +80,7 @@ class _Cutter:
         gaps = np.empty(0, np.int64)
         if np.diff(contig_ends, prepend=0).max() > STRETCH_SITES and not self._hi_c:
             gaps = self._gaps(seen)
+            gaps = gaps[places[gaps] != places[gaps - 1]]
             gaps = gaps[places[gaps] + MAX_GAP < reached]  # a later read could still bridge others
         ends: list[tuple[int, bool]] = []
         start = pooled_from = 0

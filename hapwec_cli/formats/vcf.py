@@ -3,7 +3,7 @@
 import errno
 import io
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -108,9 +108,15 @@ class Vcf:
 
 @contextmanager
 def open_vcf(
-    path: FilePath, regions: Sequence[FilePath] = (), use_index: bool = True
+    path: FilePath,
+    regions: Sequence[FilePath] = (),
+    use_index: bool = True,
+    genome: Collection[str] = (),
 ) -> Iterator[Vcf]:
-    """Open calls for reading. With `regions`, only records whose POS is in one are given."""
+    """Open calls for reading. With `regions`, only records whose POS is in one are given.
+
+    A region on one of the `genome`'s contigs that the VCF never names is empty, and no mistake.
+    """
     name = display_name(path)
     with ExitStack() as cleanup:
         stored = rereadable(path, cleanup)
@@ -123,7 +129,7 @@ def open_vcf(
             index = read_index(index_path) if index_path else None
             indexed = list(header.contig_lengths) if binary or not index else index.contig_names
             unlisted = None if binary or index else Vcf(name, header, None, stored)
-            wanted = _resolve(regions, {*header.contig_lengths, *indexed}, unlisted, name)
+            wanted = _resolve(regions, {*header.contig_lengths, *indexed}, unlisted, genome, name)
             if index and _names_agree(index, indexed, header) and index.lists_everything():
                 stored = _extract(stored, name, index, indexed, wanted, cleanup)
                 excerpt = True
@@ -149,7 +155,11 @@ def _decode(path: Path, name: str, cleanup: ExitStack, *options: str) -> Path:
 
 
 def _resolve(
-    texts: Sequence[FilePath], contigs: set[str], unlisted: Vcf | None, name: str
+    texts: Sequence[FilePath],
+    contigs: set[str],
+    unlisted: Vcf | None,
+    genome: Collection[str],
+    name: str,
 ) -> RegionSet:
     """`unlisted` is a file that may have records on other contigs than `contigs`."""
     regions = parse_regions(texts, contigs)
@@ -161,6 +171,7 @@ def _resolve(
     # Regions from two sources may spell one contig in two ways.
     spelling = match_contigs([contig for contig in asked if contig not in contigs], contigs)
     spelling |= {contig: contig for contig in asked if contig in contigs}
+    spelling = {contig: contig for contig in asked if contig in genome} | spelling
     if unknown := [contig for contig in asked if contig not in spelling]:
         problem = f"{name}: has no contig {some_names(unknown)}"
         if not spelling:

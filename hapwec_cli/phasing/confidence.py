@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from hapwec_cli.evidence.matrix import ReadMatrix
+from hapwec_cli.evidence.observations import SPLICED
 from hapwec_cli.formats.phase_fields import NO_JUNCTION
 from hapwec_cli.phasing.states import AS_PHASED, HOMOZYGOUS, NOISE, REVERSED
 from hapwec_cli.phasing.sweep import DROPPED, Beliefs
@@ -9,6 +11,7 @@ from hapwec_cli.phasing.sweep import DROPPED, Beliefs
 # The model takes reads to be independent, and they are not quite: reads that are mapped wrongly
 # are wrong together. So phred past the knee counts for less, and some chance of error remains.
 _KNEE, _WORTH_PAST_KNEE, _UNMODELLED = 0.01, 0.4, 1.5e-4
+_CLEAR_SIDE, _ONE_SIDED, _PER_EXCEPTION = 0.9, 15, 20
 
 
 def odds_of_quality(quality: int) -> float:
@@ -16,6 +19,23 @@ def odds_of_quality(quality: int) -> float:
     chance = 10 ** (-quality / 10)
     chance = min(chance, _KNEE * (chance / _KNEE) ** (1 / _WORTH_PAST_KNEE))
     return float(10 * np.log10(max(1 / chance - 1, 1.001)))
+
+
+def lacks_a_haplotype(matrix: ReadMatrix, beliefs: Beliefs) -> np.ndarray:
+    """The sites where too many reads are on one haplotype for chance, except in RNA.
+
+    That is how the likelihood explains a long run of false calls, since it takes each call to be
+    false on its own.
+    """
+    starts = matrix.column_starts
+    covered = np.flatnonzero(np.diff(starts))
+    first = np.add.reduceat(beliefs.sides > _CLEAR_SIDE, starts[covered], dtype=np.int32)
+    second = np.add.reduceat(beliefs.sides < -_CLEAR_SIDE, starts[covered], dtype=np.int32)
+    spliced = np.bitwise_or.reduceat(matrix.entries["flags"], starts[covered]) & SPLICED
+    found = np.zeros(len(starts) - 1, bool)
+    too_many = _ONE_SIDED + _PER_EXCEPTION * np.minimum(first, second)
+    found[covered] = (np.maximum(first, second) >= too_many) & (spliced == 0)
+    return found
 
 
 def site_qualities(verdicts: np.ndarray, ordered: bool = True) -> np.ndarray:

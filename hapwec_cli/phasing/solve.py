@@ -11,6 +11,7 @@ from hapwec_cli.phasing.blocks import Grown, grow_blocks
 from hapwec_cli.phasing.confidence import (
     cut_blocks,
     junction_qualities,
+    lacks_a_haplotype,
     odds_of_quality,
     site_qualities,
 )
@@ -99,6 +100,8 @@ class _Solver:
         signs, blocks, means, slopes = self.haplotype
         false = site_qualities(beliefs.verdicts, ordered=False) < settings.min_site_quality
         self._drop_doubtful(false, beliefs)
+        one_sided = lacks_a_haplotype(self.matrix, beliefs) & (self.reasons == Reason.PHASED)
+        self.reasons[one_sided], blocks[one_sided] = Reason.LOOKS_HOMOZYGOUS, DROPPED
         biases, weights = self.model.biases, signs * slopes * (blocks != DROPPED)
         agreement = biases * weights[self.columns] / (1 + biases * means[self.columns])
         grown = grow_blocks(
@@ -126,6 +129,7 @@ class _Solver:
             before = blocks.copy()
             self._drop_doubtful(sites < settings.min_site_quality, beliefs)
             self._drop_overlaps(overlaps, sites)
+            self._drop_shared_starts()
             changed = before[blocks != before]
             cuts = (junctions < settings.min_junction_quality) & ~np.isin(before, changed)
             if not len(changed) and not cuts.any():
@@ -155,6 +159,14 @@ class _Solver:
         clash = together & ((signs[first] == signs[second]) | (no_ref == 1))
         weaker = np.where(qualities[first] < qualities[second], first, second)[clash]
         self.reasons[weaker], blocks[weaker] = Reason.OVERLAP, DROPPED
+
+    def _drop_shared_starts(self) -> None:
+        """A block is named by its first position, so two may not start at the same one."""
+        blocks = self.haplotype.blocks
+        numbers, firsts, sizes = np.unique(blocks, return_index=True, return_counts=True)
+        firsts = np.sort(firsts[(numbers != DROPPED) & (sizes > 1)])
+        second = firsts[1:][np.diff(self.matrix.places[firsts]) == 0]
+        self.reasons[second], blocks[second] = Reason.WEAK_LINK, DROPPED
 
     def _result(self, sites: np.ndarray, junctions: np.ndarray) -> Phasing:
         (signs, blocks, _, _), reasons = self.haplotype, self.reasons

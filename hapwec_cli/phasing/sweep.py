@@ -73,7 +73,7 @@ def sweep(
     With `move`, its signs change wherever that raises the likelihood.
     """
     size, columns = len(chains.biases), len(matrix.places)
-    backward, forward, sides, agreements = np.empty((4, size))
+    backward, forward, sides, agreements = np.zeros((4, size))
     states, verdicts = np.zeros((columns, STATES)), np.zeros((columns, 4))
     junctions, bridges = np.zeros((2, columns))
     beliefs = Beliefs(backward, forward, sides, agreements, states, verdicts, junctions, bridges)

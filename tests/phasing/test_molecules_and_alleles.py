@@ -160,3 +160,26 @@ def test_a_long_contig_comes_out_the_same_however_it_is_streamed(toy, folder, mo
     for reads in ("reads.bam", "reads.sam"):
         hapwec_cli.assemble(reads, "calls.vcf", "pieces.vcf", threads=3)
         assert (folder / "pieces.vcf").read_bytes() == (folder / "whole.vcf").read_bytes()
+
+
+def test_a_long_run_of_false_calls_looks_homozygous(toy, folder):
+    toy.records = [snv(position) for position in range(1001, 4001, 100)]
+    toy.haplotypes = [list(REFERENCE), list(REFERENCE)]
+    text = assemble(toy, folder, "--no-identity-check")
+    assert reasons(text) == ["looks_homozygous"] * 30
+
+
+def test_two_blocks_never_share_a_phase_set(toy, folder):
+    ref = toy.records[0].ref
+    toy.records.insert(1, Record(1001, ref, ref + "TTG"))
+    (folder / "fragments.txt").write_text(
+        "2 a 1 0 3 0 II\n2 b 1 1 3 1 II\n2 c 2 0 4 00 III\n2 d 2 1 4 11 III\n" * 4
+    )
+    toy.write(folder)
+    rows = rows_of(succeed("assemble", "fragments.txt", "calls.vcf").stdout)
+    assert [call_of(row).get("PS") for row in rows] == ["1001", None, "1001", "3001", "3001"]
+
+
+def test_a_region_on_a_contig_that_only_the_reads_have_is_empty(toy, folder):
+    toy.contigs.append("decoy")
+    assert rows_of(assemble(toy, folder, "--region", "decoy")) == []
