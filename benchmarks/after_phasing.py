@@ -1,4 +1,4 @@
-"""Accuracy and speed of haplotag, stats and compare, beside whichever peers are on PATH."""
+"""Accuracy and speed of haplotag, inspect, stats and compare, beside the peers on PATH."""
 
 import argparse
 import csv
@@ -10,12 +10,14 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pysam
 
+import hapwec_cli
 from benchmarks.paper.markdown import table
 from benchmarks.shell import measure, quote, shell
 from benchmarks.simulation import aligned, genome
 from benchmarks.tools import HAPWEC
 
 DEPTHS = {"hifi": 30, "ont": 30, "clr": 20, "illumina": 10}
+PAIRS = 1_000
 CONTIGS, RECORD_SPACING = 22, 700
 BLOCK_RECORDS, SWITCH_RATE, FLIP_RATE, UNPHASED_SHARE = 500, 0.001, 0.001, 0.03
 
@@ -114,6 +116,32 @@ def tag_speed(given: argparse.Namespace) -> str:
     return table(["reads", "tool", "time and memory", "against samtools", "output"], rows)
 
 
+def pair_accuracy(given: argparse.Namespace) -> str:
+    """Ask about true heterozygotes up to five sites apart, with the phase that `assemble` gives."""
+    rows, random = [], np.random.default_rng(given.seed)
+    for source in given.sets:
+        reads, calls = source / "reads.bam", given.folder / "pairs.vcf.gz"
+        hapwec_cli.assemble(reads, source / "variants.vcf.gz", calls, threads=1)
+        with pysam.VariantFile(str(source / "truth.vcf.gz")) as truth:
+            sites = [
+                (record.contig, f"{record.contig}:{record.pos}:{record.alts[0]}", call["GT"])
+                for record in truth
+                if (call := record.samples[0]).phased and set(call["GT"]) == {0, 1}
+            ]
+        answers = []
+        for start in random.integers(len(sites) - 5, size=PAIRS):
+            first, second = sites[start], sites[start + random.integers(1, 6)]
+            if first[0] == second[0]:
+                answer = hapwec_cli.inspect(reads, calls, first[1], second[1], threads=1)
+                answers.append((answer, "cis" if first[2] == second[2] else "trans"))
+        given_answers = [pair for pair in answers if pair[0].relation != "unresolved"]
+        wrong = sum(answer.relation != true for answer, true in given_answers)
+        expected = sum(10 ** (answer.quality / -10) for answer, _ in given_answers)
+        counts = len(answers), len(given_answers), wrong
+        rows.append([source.name, *(f"{count:,}" for count in counts), f"{expected:.1f}"])
+    return table(["set", "pairs", "answered", "wrong", "wrong as the qualities predict"], rows)
+
+
 def write_call_sets(folder: Path, records: int, random: np.random.Generator) -> None:
     """A truth, and a phasing of it with switches, flips and gaps, with a caller's usual fields."""
     count = records // CONTIGS
@@ -195,7 +223,7 @@ def call_speed(given: argparse.Namespace) -> str:
     return table(["job", "hapwec", "WhatsHap", "times as fast", "values that agree"], rows)
 
 
-PARTS = {"tags": tag_accuracy, "tag-speed": tag_speed, "calls": call_speed}
+PARTS = {"tags": tag_accuracy, "tag-speed": tag_speed, "pairs": pair_accuracy, "calls": call_speed}
 
 
 def main() -> None:
@@ -205,15 +233,15 @@ def main() -> None:
     parser.add_argument("--reference", type=Path, help="tags: about 2 Mb to simulate from")
     parser.add_argument("--hifi-reads", type=Path, help="tags: real reads, for their qualities")
     parser.add_argument("--profiles", nargs="+", choices=DEPTHS, default=list(DEPTHS))
-    parser.add_argument("--sets", nargs="+", type=Path, help="tag-speed: of benchmarks.simulation")
+    parser.add_argument("--sets", nargs="+", type=Path, help="tag-speed, pairs: simulated sets")
     parser.add_argument("--threads", type=int, default=1, help="tag-speed")
     parser.add_argument("--records", type=int, default=4_000_000, help="calls")
     parser.add_argument("--skip", nargs="+", default=[], choices=["whatshap", "longphase"])
     parser.add_argument("--seed", type=int, default=1)
     given = parser.parse_args()
-    needs = {"tags": given.reference and given.hifi_reads, "tag-speed": given.sets, "calls": True}
-    if not all(map(needs.get, given.parts)):
-        parser.error("tags needs --reference and --hifi-reads, and tag-speed needs --sets")
+    needs = {"tags": given.reference and given.hifi_reads, "calls": True}
+    if not all(needs.get(part, given.sets) for part in given.parts):
+        parser.error("tags needs --reference and --hifi-reads, and tag-speed and pairs need --sets")
     pysam.set_verbosity(0)  # the peers leave our index behind, and htslib would warn
     given.folder.mkdir(parents=True, exist_ok=True)
     for part in given.parts:

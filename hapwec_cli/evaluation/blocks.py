@@ -28,7 +28,7 @@ def find_blocks(calls: np.ndarray) -> Blocks:
         return_inverse=True,
         return_counts=True,
     )
-    order = np.argsort(heads)
+    order = np.argsort(places[heads], kind="stable")
     heads, of_call = heads[order], np.full(len(calls), -1, np.int32)
     of_call[rows] = np.argsort(order)[members]
     firsts, lasts = places[heads] & POSITION_MASK, np.zeros(len(heads), np.int64)

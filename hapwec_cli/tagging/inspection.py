@@ -36,7 +36,7 @@ CIS, TRANS, UNRESOLVED = "cis", "trans", "unresolved"
 _VARIANT = re.compile(r"(.+):(\d[\d,]{0,14})(?::([A-Za-z]+))?", re.ASCII)
 _FLANK = 10_000  # sites this near are shown too, and help to sort the reads
 _CHIMERIC = 0.01
-_NEITHER = 0.01  # prior chance of a false, mosaic or duplicated site, whose reads go either way
+_NEITHER = 0.01  # prior chance of a false, mosaic, duplicated or badly read site
 _MIN_QUALITY, _MAX_QUALITY, _REFUTED = 13, 60, 0.05
 
 
@@ -190,7 +190,7 @@ def _judge(
         errors[side, own["row"]] = error_rates(own)
     spanning = carries.all(0)
     carries, error = carries[:, spanning], either_fails(either_fails(*errors), _CHIMERIC)[spanning]
-    chances = _chances(np.where(carries[0] == carries[1], 1 - error, error))
+    chances = _chances(carries, error)
     best = max(chances, key=chances.__getitem__)
     by_reads = _stated(best, _phred(1 - chances[best]))
     by_block, weakest = _by_block(calls, pair, columns), None
@@ -210,10 +210,16 @@ def _judge(
     )
 
 
-def _chances(if_cis: np.ndarray) -> dict[str, float]:
-    """Of cis and of trans, given each read's chance under cis. What is left is for neither."""
-    logs = np.array([np.log(if_cis).sum(), np.log1p(-if_cis).sum(), -len(if_cis) * math.log(2)])
-    weights = np.exp(logs - logs.max()) * [1, 1, 2 * _NEITHER / (1 - _NEITHER)]
+def _chances(carries: np.ndarray, errors: np.ndarray) -> dict[str, float]:
+    """Of cis and of trans, from each read's signs at the two sites. The rest is for neither.
+
+    In that case one site's alleles come in any proportion, whatever the other site shows. A site
+    that nearly always reads one way would otherwise echo the other's majority, and look linked.
+    """
+    if_cis, reads = np.where(carries[0] == carries[1], 1 - errors, errors), len(errors)
+    unlinked = [-math.log((reads + 1) * math.comb(reads, n)) for n in (carries > 0).sum(1).tolist()]
+    logs = np.array([np.log(if_cis).sum(), np.log1p(-if_cis).sum(), *unlinked])
+    weights = np.exp(logs - logs.max()) * np.repeat([1 - _NEITHER, _NEITHER], 2)
     return {CIS: weights[0] / weights.sum(), TRANS: weights[1] / weights.sum()}
 
 

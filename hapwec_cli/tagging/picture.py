@@ -36,6 +36,9 @@ def draw_reads(
     scores[row_of, np.searchsorted(shown, entries["column"])] = entries["score"]
     calls, columns = calls[shown], np.searchsorted(shown, columns)
     scores, groups = _sorted_reads(scores, calls, columns)
+    reached = np.append(np.flatnonzero(scores.any(0)), columns)
+    kept = slice(reached.min(), reached.max() + 1)
+    scores, calls, shown, columns = scores[:, kept], calls[kept], shown[kept], columns - kept.start
 
     lower, higher = (pick(calls["first"], calls["second"]) for pick in (np.minimum, np.maximum))
     seen = np.where(scores > 0, higher, lower)
@@ -84,5 +87,7 @@ def _sorted_reads(
     member[anchor] = True
     votes = scores @ (member * np.sign(calls["first"] - calls["second"]))
     groups = np.select([votes > 0, votes < 0], [0, 1], 2)
-    order = np.lexsort((-covered[:, ::-1].argmax(1), covered.argmax(1), groups))
+    unassigned_by_allele = np.sign(scores[:, columns]).sum(1) * (groups == 2)
+    ends = -covered[:, ::-1].argmax(1), covered.argmax(1)
+    order = np.lexsort((*ends, unassigned_by_allele, groups))
     return scores[order], groups[order]

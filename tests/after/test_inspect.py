@@ -66,6 +66,13 @@ def test_reads_that_contradict_the_calls_or_each_other_give_no_answer(toy, folde
     assert (answer.relation, answer.read_relation) == ("unresolved", "unresolved")
 
 
+def test_a_site_that_nearly_always_reads_one_way_gives_no_answer(toy, folder):
+    toy.haplotypes[1][3000] = toy.haplotypes[0][3000]
+    toy.reads = [toy.read(f"r{k}", k % 4 == 0, 900, 3100, qualities="(" * 2200) for k in range(20)]
+    answer = ask(toy, folder)
+    assert (answer.both, answer.second_only, answer.relation) == (15, 5, "unresolved")
+
+
 def test_one_of_two_alternative_alleles_is_named(toy, folder):
     record = phase(toy).records[2]
     one, other = record.alt, NEXT_BASE[record.alt]
