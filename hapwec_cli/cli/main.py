@@ -1,5 +1,6 @@
 """The `hapwec` command group and the one error boundary."""
 
+import gc
 import logging
 import os
 import signal
@@ -52,6 +53,7 @@ def main() -> NoReturn:
     # BLAS reads these as it loads. Commands run their own threads, which --threads counts.
     for library in ("OPENBLAS", "OMP", "MKL"):
         os.environ[f"{library}_NUM_THREADS"] = "1"
+    gc.set_threshold(200_000)  # loading numba makes many objects and no garbage
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _stop)
