@@ -185,6 +185,10 @@ def _walk(
             first, searched_sample = sample_starts[sample], sample
         if first < last and places[first] < earliest:
             first = first_at_least(places, first, last, earliest)
+        if record.operations == 1 and (
+            first == last or places[first] >= origin + record.position + record.length
+        ):
+            continue  # most short reads cover no site
         cigar, cigar_end = cigar_range(data, record)
         extent = measure_cigar(data, cigar, cigar_end, record.position)
         limit = origin + min(extent.end, 1 << 31)

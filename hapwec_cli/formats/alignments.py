@@ -34,7 +34,7 @@ from hapwec_cli.formats.regions import Region
 from hapwec_cli.formats.vcf_header import to_bytes
 from hapwec_cli.workers import Workers
 
-_SPAN_BYTES = 1 << 21
+_SPAN_BYTES = 3 << 20
 _POSITION_BITS = 32
 _NEAR = 256  # a read this close to a place may still cover part of its allele
 

@@ -175,11 +175,12 @@ def _count(
         for state in range(STATES):
             sites[entries[start].context, state] += states[state]
         settled = verdicts[column, AS_PHASED] > _SETTLED
+        heterozygous = verdicts[column, AS_PHASED] + verdicts[column, REVERSED] > _SETTLED
         slope = haplotype.signs[column] * haplotype.slopes[column]
         doubt = math.exp(-beliefs.junctions[column] / PHRED_PER_NAT) + verdicts[column, REVERSED]
         for index in range(start, end):
             bias, side, earlier = chains.biases[index], beliefs.sides[index], chains.previous[index]
-            if bias == 0:
+            if bias == 0 or (heterozygous and side == 0 and earlier < 0):  # nothing to judge it by
                 continue
             expected = (
                 haplotype.means[column] + slope * side

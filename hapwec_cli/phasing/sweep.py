@@ -70,7 +70,7 @@ def sweep(
 ) -> Beliefs:
     """Weigh every site and junction from left to right, updating `haplotype`'s means and slopes.
 
-    With `move`, its signs change wherever that raises the likelihood.
+    With `move`, its signs change wherever that raises the likelihood; without, `bridges` is found.
     """
     size, columns = len(chains.biases), len(matrix.places)
     backward, forward, sides, agreements = np.zeros((4, size))
@@ -165,7 +165,7 @@ def _pass_forward(
         )
         _judge(states, column, haplotype, verdict, move)
         beliefs.bridges[column] = np.inf
-        if verdict[AS_PHASED] < 1 - _DOUBTED:
+        if not move and verdict[AS_PHASED] < 1 - _DOUBTED:
             across = 0.0
             for index in range(start, end):
                 both = forward[index] * backward[index]
