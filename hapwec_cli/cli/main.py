@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from importlib import import_module
 from typing import Any, NoReturn
 
@@ -17,6 +18,7 @@ from hapwec_cli.errors import HapwecError
 COMMANDS = ["assemble", "haplotag", "stats", "compare", "sequences", "inspect", "associate"]
 BAD_INPUT = 1
 KILLED_BY_SIGNAL = 128
+_PATIENCE = 0.1  # seconds
 _signals_received: list[int] = []
 
 
@@ -57,6 +59,7 @@ def main() -> NoReturn:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _stop)
+    _insist_on_signals()
     sys.unraisablehook = _repeat_lost_signal
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("hapwec: %(message)s"))
@@ -87,6 +90,23 @@ def _stop(number: int, frame: object) -> None:
     _signals_received.append(number)
     if len(_signals_received) == 1 or not sys.exception():
         sys.exit(KILLED_BY_SIGNAL + number)
+
+
+def _insist_on_signals() -> None:
+    """A signal that comes just before a read of a silent pipe would wait until that read ends."""
+    source, sink = os.pipe()
+    os.set_blocking(sink, False)
+    signal.set_wakeup_fd(sink, warn_on_full_buffer=False)
+    main_thread = threading.get_ident()
+
+    def repeat() -> None:
+        (number,) = os.read(source, 1)
+        time.sleep(_PATIENCE)
+        while not _signals_received:
+            signal.pthread_kill(main_thread, number)
+            time.sleep(_PATIENCE)
+
+    threading.Thread(target=repeat, daemon=True).start()
 
 
 def _repeat_lost_signal(lost: Any) -> None:

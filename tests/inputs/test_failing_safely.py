@@ -100,7 +100,7 @@ def test_a_signal_leaves_no_file_and_no_child(whole, folder, number):
         process.stdin.flush()
         assert list(scratch.iterdir())
         process.send_signal(number)
-        assert process.wait(200) == 128 + number
+        assert process.wait(60) == 128 + number
         with pytest.raises(ProcessLookupError):
             os.killpg(process.pid, 0)
         assert process.stderr.read() == b""
