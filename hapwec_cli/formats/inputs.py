@@ -23,6 +23,8 @@ def display_name(path: FilePath) -> str:
 
 
 def open_input(path: FilePath) -> BinaryIO:
+    if path == "-" and sys.stdin is None:
+        raise HapwecError("standard input: is closed; name a file in place of -")
     if "://" in os.fspath(path) and not os.path.exists(path):
         raise HapwecError(f"{path}: hapwec never uses the network; download the file first")
     try:
