@@ -151,7 +151,7 @@ def groups(
     """The sum of weight · ‖effects[set]‖, over sets that cover the axis."""
     members = np.concatenate(sets).astype(np.int64)
     return Terms(
-        members.max() + 1,
+        int(members.max() + 1),
         on_markers,
         grouped=True,
         offsets=np.cumsum([0, *map(len, sets)]),

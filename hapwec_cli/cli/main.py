@@ -118,7 +118,8 @@ def _repeat_lost_signal(lost: Any) -> None:
 
 def _drop_standard_output() -> None:
     """Python flushes again on exit, and would report the same failure a second time."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    if sys.stdout:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _fail(message: str, status: int) -> NoReturn:

@@ -45,6 +45,8 @@ def whole_file(destination: FilePath | None) -> Iterator[Path]:
 
     The draft has the destination's name, and an index written beside it moves with it.
     """
+    if destination in (None, "-") and sys.stdout is None:
+        raise HapwecError("standard output: is closed; name a file with --output")
     name = _output_name(destination)
     if os.path.basename(name) == "" or os.path.isdir(destination or ""):
         raise HapwecError(f"{name or '.'}: is a folder; give the name of a file to write")

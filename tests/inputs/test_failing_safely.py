@@ -119,6 +119,13 @@ def test_a_file_is_written_even_if_standard_output_is_closed(written):
     written.check(Path("x.vcf").read_text())
 
 
+@pytest.mark.parametrize("descriptor", [0, 1])
+def test_a_closed_stream_that_is_needed_is_named(written, descriptor):
+    reads = "reads.bam" if descriptor else "-"
+    message = refusal("assemble", reads, "calls.vcf", preexec_fn=lambda: os.close(descriptor))
+    assert f"standard {('input', 'output')[descriptor]}: is closed" in message
+
+
 def test_usage_errors_are_one_line(written):
     assert "Missing argument" in refusal("assemble", "reads.bam")
     assert "--threads" in refusal(*ASSEMBLE, "-t", 0)
