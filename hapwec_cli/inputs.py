@@ -14,6 +14,7 @@ from hapwec_cli.evidence.site_store import SiteStore
 from hapwec_cli.formats.alignments import Alignments, open_reads
 from hapwec_cli.formats.fasta import Reference
 from hapwec_cli.formats.fragments import HI_C, Fragments
+from hapwec_cli.formats.inputs import refuse_sharing_standard_input
 from hapwec_cli.formats.output import FilePath
 from hapwec_cli.formats.regions import Region, RegionSet
 from hapwec_cli.formats.vcf import Vcf, open_vcf
@@ -81,8 +82,7 @@ def open_inputs(
 def _refuse_repeats(reads: Sequence[FilePath], others: Sequence[FilePath | None]) -> None:
     if not reads:
         raise HapwecError("no reads were given; name a BAM, CRAM, SAM or fragment file")
-    if [*reads, *others].count("-") > 1:
-        raise HapwecError("only one input can come from standard input; name the others")
+    refuse_sharing_standard_input(*reads, *others)
     seen = set()
     for path in reads:
         if os.path.realpath(path) in seen:

@@ -10,7 +10,7 @@ import numpy as np
 from hapwec_cli.errors import HapwecError
 from hapwec_cli.evaluation.blocks import by_contig, find_blocks
 from hapwec_cli.formats.contig_names import match_contigs, some_names
-from hapwec_cli.formats.inputs import several
+from hapwec_cli.formats.inputs import refuse_sharing_standard_input, several
 from hapwec_cli.formats.output import FilePath
 from hapwec_cli.formats.phased_calls import (
     HOMOZYGOUS,
@@ -90,8 +90,7 @@ def compare(
 
     `tsv` gets the scores, and `bed` the place of each error. Bad input raises `HapwecError`.
     """
-    if truth == phased == "-":
-        raise HapwecError("only one input can come from standard input; name the other")
+    refuse_sharing_standard_input(truth, phased)
     regions = several(regions)
     with ExitStack() as cleanup:
         tsv_draft, bed_draft = open_drafts([tsv, bed], [truth, phased, *regions], cleanup)

@@ -13,20 +13,19 @@ from hapwec_cli.evidence.contigs import plan_contigs
 from hapwec_cli.evidence.sites import BASE_CODE, UNKNOWN_BASE
 from hapwec_cli.formats.binary import NEWLINE, as_array, put_bytes
 from hapwec_cli.formats.fasta import Reference
-from hapwec_cli.formats.inputs import several
+from hapwec_cli.formats.inputs import refuse_sharing_standard_input, several
 from hapwec_cli.formats.output import FilePath, refuse_overwriting, whole_file
 from hapwec_cli.formats.phased_calls import (
     CALL,
     HOMOZYGOUS,
     POSITION_MASK,
     UNPHASED,
-    allele_text,
     call_batches,
     choose_sample,
 )
 from hapwec_cli.formats.vcf import Vcf, open_vcf
 from hapwec_cli.formats.vcf_header import to_bytes
-from hapwec_cli.formats.vcf_lines import QUAL, REF
+from hapwec_cli.formats.vcf_lines import QUAL, REF, allele_text
 from hapwec_cli.kernels import helper, kernel
 
 _LINE = 60
@@ -63,8 +62,7 @@ def sequences(
     """
     regions, counts = several(regions), np.zeros(4, np.int64)
     refuse_overwriting([output or "-"], [phased, reference, *regions])
-    if phased == reference == "-":
-        raise HapwecError("only one input can come from standard input; name the other")
+    refuse_sharing_standard_input(phased, reference)
     with whole_file(output) as draft, ExitStack() as cleanup:
         genome, vcf = (
             Reference(reference, cleanup),

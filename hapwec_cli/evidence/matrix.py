@@ -20,8 +20,7 @@ ENTRY = np.dtype(
         ("column", np.int32),
         ("row", np.int32),
         ("previous", np.int32),  # the entry before it in its row, or -1
-        ("start", np.int32),  # of its alignment
-        ("end", np.int32),
+        ("end", np.int32),  # of its alignment
         ("score", np.int8),  # the sign is the allele, the size its phred odds
         ("tie", np.uint8),
         ("flags", np.uint8),
@@ -116,12 +115,7 @@ def _fill(
             else:
                 entry, links[index] = entries[count], count
                 entry.column, entry.previous, entry.score = column, previous, seen.score
-                entry.start, entry.end, entry.flags, entry.context = (
-                    seen.start,
-                    seen.end,
-                    seen.flags,
-                    seen.context,
-                )
+                entry.end, entry.flags, entry.context = seen.end, seen.flags, seen.context
                 entry.gap_quality = min(seen.insertion_quality, seen.deletion_quality)
                 entry.mapping_quality = seen.mapping_quality
                 entry.row = entries[previous].row if previous >= 0 else rows

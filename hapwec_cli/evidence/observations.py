@@ -28,10 +28,3 @@ OBSERVATION = np.dtype(
     ]
 )
 ERROR_OF_QUALITY = 10.0 ** (np.arange(256) / -10)
-
-
-def join(parts: list[np.ndarray]) -> np.ndarray:
-    """`np.concatenate` for observations, copying bytes rather than field by field."""
-    return np.concatenate([np.empty(0, np.uint8), *(p.view(np.uint8) for p in parts)]).view(
-        OBSERVATION
-    )

@@ -8,13 +8,12 @@ from hapwec_cli.errors import HapwecError
 from hapwec_cli.formats.binary import TAB, find_byte, load_int32, load_uint8
 from hapwec_cli.formats.phase_fields import NOT_HETEROZYGOUS, Reason
 from hapwec_cli.formats.vcf_lines import (
-    ALT,
     BAR,
     COLON,
-    COMMA,
     DOT,
     FILTER,
     FORMAT,
+    GENOTYPE_KEY,
     INFO,
     LINE_END,
     QUAL,
@@ -22,11 +21,12 @@ from hapwec_cli.formats.vcf_lines import (
     SAMPLES,
     SLASH,
     VcfBatch,
-    genotype_slot,
+    allele_text,
+    key_slot,
     nth_part,
     parse_genotype,
 )
-from hapwec_cli.kernels import helper, kernel
+from hapwec_cli.kernels import Row, helper, kernel
 
 MAX_ALLELE = 200
 UNKNOWN_BASE = 4
@@ -85,10 +85,7 @@ def parse_sites(
     sites = np.empty(len(batch.positions) * wanted, SITE)
     longest = np.minimum(batch.fields[:, QUAL] - batch.fields[:, REF], MAX_ALLELE)
     pool = np.empty(3 * int(longest.sum()) * wanted, np.uint8)
-    columns = np.flatnonzero(slot_of_column >= 0).max(initial=-1) + 1
-    count, used = _parse(
-        batch.text, batch.fields, slot_of_column[:columns], use_filtered, sites, pool
-    )
+    count, used = _parse(batch.text, batch.fields, slot_of_column, use_filtered, sites, pool)
     if count < 0:
         raise HapwecError(
             f"{name}: the genotype at {batch.place(used)} is malformed; mend the record"
@@ -111,7 +108,7 @@ def _parse(
     count = used = 0
     for record in range(len(fields)):
         line = fields[record]
-        slot = genotype_slot(text, line[FORMAT], line[SAMPLES] - 1)
+        slot = key_slot(text, line[FORMAT], line[SAMPLES] - 1, GENOTYPE_KEY)
         size = line[INFO] - 1 - line[FILTER]
         passed = use_filtered or size == 0 or (size == 1 and text[line[FILTER]] == DOT)
         passed = passed or (size == 4 and load_int32(text, line[FILTER]) == _PASS)
@@ -162,14 +159,12 @@ def _allele_range(text: np.ndarray, start: int, end: int) -> tuple[int, int, int
 
 
 @helper
-def _store_alleles(text: np.ndarray, line: np.ndarray, site: np.record, pool: np.ndarray) -> bool:
+def _store_alleles(text: np.ndarray, line: np.ndarray, site: Row, pool: np.ndarray) -> bool:
     """Copy the three alleles to the pool, unless one is not a plain, short sequence."""
     at = site.alleles
     for which in range(3):
         allele = 0 if which == 0 else site.lower if which == 1 else site.higher
-        start, end = line[REF], line[ALT] - 1
-        if allele:
-            start, end = nth_part(text, line[ALT], line[QUAL] - 1, COMMA, allele - 1)
+        start, end = allele_text(text, line, allele)
         if not 0 < end - start <= MAX_ALLELE:
             return False
         for offset in range(start, end):

@@ -11,9 +11,10 @@ import numpy as np
 
 from hapwec_cli.evidence.collecting import END, Step
 from hapwec_cli.evidence.matrix import MAX_GAP, link_observations
-from hapwec_cli.evidence.observations import join
+from hapwec_cli.evidence.observations import OBSERVATION
 from hapwec_cli.evidence.site_store import Group
 from hapwec_cli.evidence.sites import HETEROZYGOUS
+from hapwec_cli.formats.binary import join_rows
 
 STRETCH_SITES = 4_000
 LEARNING_SITES = 100  # with fewer, error rates stay at their priors
@@ -63,7 +64,7 @@ class _Cutter:
         self._count += len(observations)
         if not len(self._sites) or (reached < END and self._count < self._limit):
             return
-        seen, sites = join(self._held), self._sites
+        seen, sites = join_rows(self._held, OBSERVATION), self._sites
         bounds = np.append(np.searchsorted(seen["site"], sites), len(seen))
         start = 0
         for end, learn in self._ends(seen, reached):

@@ -112,9 +112,9 @@ class Alignments:
         if self._index:
             yield from self._indexed_pieces(self._index, places)
             return
-        self._records = self._records or self._stream.records(workers)
+        remaining = self.all_records(workers)
         last_contig = int(places.max()) >> _POSITION_BITS
-        while records := self._ahead or next(self._records, None):
+        while records := self._ahead or next(remaining, None):
             self._ahead = records if records.last >> _POSITION_BITS > last_contig else None
             yield Piece(
                 *divmod(max(records.first, 0), 1 << _POSITION_BITS), partial(_same, records)

@@ -14,7 +14,7 @@ from hapwec_cli.formats.binary import (
 )
 from hapwec_cli.kernels import helper, kernel
 
-PAIRED, UNMAPPED, MATE_UNMAPPED, REVERSE, SECOND_MATE = 0x1, 0x4, 0x8, 0x10, 0x80
+PAIRED, UNMAPPED, SECOND_MATE = 0x1, 0x4, 0x80
 SECONDARY, QC_FAILED, DUPLICATE, SUPPLEMENTARY = 0x100, 0x200, 0x400, 0x800
 MATCH, INSERTION, DELETION, SKIP, SOFT_CLIP, HARD_CLIP, PADDING, EQUAL, DIFFERENT = range(9)
 # Bit n is set if operation n uses up reference bases, or bases of the read.

@@ -1,5 +1,6 @@
 """Reading numbers and digits out of bytes, inside kernels."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -62,6 +63,12 @@ def as_array(data: bytes | bytearray | memoryview) -> np.ndarray:
     array = np.frombuffer(data, np.uint8)
     array.flags.writeable = False
     return array
+
+
+def join_rows(parts: Iterable[np.ndarray], dtype: np.dtype) -> np.ndarray:
+    """`np.concatenate` for structured arrays, copying bytes rather than field by field."""
+    pieces = [np.empty(0, np.uint8), *(part.view(np.uint8) for part in parts)]
+    return np.concatenate(pieces).view(dtype)
 
 
 @helper

@@ -14,11 +14,13 @@ from hapwec_cli.formats.vcf_lines import (
     COLON,
     DOT,
     FORMAT,
+    GENOTYPE_KEY,
     ID,
     LINE_END,
+    PHASE_SET_KEY,
     REF,
     SAMPLES,
-    genotype_slot,
+    key_slot,
     nth_part,
     parse_genotype,
 )
@@ -27,7 +29,6 @@ from hapwec_cli.kernels import kernel
 NO_COPY = -2  # the second allele of a haploid call
 UNPHASED = -1
 _MOST_ALLELES = 2**15 - 1
-_P, _S = b"PS"
 
 
 @dataclass(frozen=True)
@@ -76,12 +77,8 @@ def _parse(
     """Fill `alleles` and `sets`. Returns the record and sample of the first bad call, or -1."""
     for record in range(len(fields)):
         at, keys_end = fields[record, FORMAT], fields[record, SAMPLES] - 1
-        call_slot, set_slot, slot = genotype_slot(text, at, keys_end), -1, 0
-        while at < keys_end:
-            stop = find_byte(text, at, keys_end, COLON)
-            if stop == at + 2 and text[at] == _P and text[at + 1] == _S:
-                set_slot = slot
-            at, slot = stop + 1, slot + 1
+        call_slot = key_slot(text, at, keys_end, GENOTYPE_KEY)
+        set_slot = key_slot(text, at, keys_end, PHASE_SET_KEY)
         at = keys_end + 1
         for sample in range(alleles.shape[1]):
             end = find_byte(text, at, fields[record, LINE_END] - 1, TAB)

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 
 import numpy as np
 
+from hapwec_cli.formats.binary import join_rows
 from hapwec_cli.formats.inputs import scratch_full
 
 
@@ -30,8 +31,8 @@ class DiskArray:
             self.size = max(self.size, end)
 
     def read(self, ranges: Iterable[tuple[int, int]]) -> np.ndarray:
-        parts = [np.empty(0, np.uint8)]
+        parts = []
         for start, end in ranges:
             self._file.seek(start * self.dtype.itemsize)
             parts.append(np.fromfile(self._file, np.uint8, (end - start) * self.dtype.itemsize))
-        return np.concatenate(parts).view(self.dtype)
+        return join_rows(parts, self.dtype)

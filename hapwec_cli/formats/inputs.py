@@ -22,6 +22,11 @@ def display_name(path: FilePath) -> str:
     return "standard input" if path == "-" else os.fspath(path)
 
 
+def refuse_sharing_standard_input(*paths: FilePath | None) -> None:
+    if paths.count("-") > 1:
+        raise HapwecError("only one input can come from standard input; name the others")
+
+
 def open_input(path: FilePath) -> BinaryIO:
     if path == "-" and sys.stdin is None:
         raise HapwecError("standard input: is closed; name a file in place of -")

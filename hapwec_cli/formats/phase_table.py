@@ -7,7 +7,14 @@ import numpy as np
 from hapwec_cli.formats.binary import NEWLINE, TAB, as_array, put_bytes
 from hapwec_cli.formats.phase_fields import NOT_HETEROZYGOUS
 from hapwec_cli.formats.vcf_header import to_bytes
-from hapwec_cli.formats.vcf_lines import ALT, CHROM, COMMA, DOT, ID, QUAL, REF, VcfBatch, nth_part
+from hapwec_cli.formats.vcf_lines import (
+    CHROM,
+    DOT,
+    ID,
+    QUAL,
+    VcfBatch,
+    allele_text,
+)
 from hapwec_cli.formats.vcf_rewrite import put_value
 from hapwec_cli.kernels import kernel
 
@@ -53,9 +60,7 @@ def _write(
         at = put_bytes(out, at + 1, text, line[CHROM], line[ID] - 1)
         for side in range(2):
             allele = site.higher if side != phase.swapped else site.lower
-            start, end = line[REF], line[ALT] - 1
-            if allele:
-                start, end = nth_part(text, line[ALT], line[QUAL] - 1, COMMA, allele - 1)
+            start, end = allele_text(text, line, allele)
             out[at], out[at + 1] = TAB, DOT
             at = put_bytes(out, at + 1, text, start, end) + (start == end)
         for key in range(_OUR_FIELDS):

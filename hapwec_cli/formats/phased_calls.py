@@ -7,7 +7,15 @@ from typing import Any
 import numpy as np
 
 from hapwec_cli.errors import HapwecError
-from hapwec_cli.formats.binary import TAB, find_byte, load_uint8, mix, parse_count, same_bytes
+from hapwec_cli.formats.binary import (
+    TAB,
+    find_byte,
+    join_rows,
+    load_uint8,
+    mix,
+    parse_count,
+    same_bytes,
+)
 from hapwec_cli.formats.contig_names import some_names
 from hapwec_cli.formats.phase_fields import NOT_HETEROZYGOUS
 from hapwec_cli.formats.regions import MAX_POSITION
@@ -15,7 +23,6 @@ from hapwec_cli.formats.vcf import Vcf
 from hapwec_cli.formats.vcf_lines import (
     ALT,
     COLON,
-    COMMA,
     DOT,
     FORMAT,
     LINE_END,
@@ -23,6 +30,7 @@ from hapwec_cli.formats.vcf_lines import (
     REF,
     SAMPLES,
     VcfBatch,
+    allele_text,
     nth_part,
     parse_genotype,
 )
@@ -77,8 +85,7 @@ def choose_sample(vcf: Vcf, name: str | None, option: str = "--sample") -> int:
 
 def read_calls(vcf: Vcf, column: int) -> Calls:
     numbers: dict[str, int] = {}
-    parts = [calls.view(np.uint8) for _, calls in call_batches(vcf, column, numbers)]
-    table = np.concatenate([np.empty(0, np.uint8), *parts]).view(CALL)
+    table = join_rows((calls for _, calls in call_batches(vcf, column, numbers)), CALL)
     return Calls(vcf.samples[column], list(numbers), table)
 
 
@@ -96,14 +103,6 @@ def call_batches(
         calls["place"] = np.repeat(contigs << 32, np.diff(batch.contig_starts)) + batch.positions
         calls["record"] = batch.ordinals
         yield batch, calls
-
-
-@helper
-def allele_text(text: np.ndarray, line: np.ndarray, allele: int) -> tuple[int, int]:
-    """The range of a record's allele. It starts past its end if there is no such allele."""
-    if allele == 0:
-        return line[REF], line[ALT] - 1
-    return nth_part(text, line[ALT], line[QUAL] - 1, COMMA, allele - 1)
 
 
 @kernel

@@ -56,8 +56,8 @@ class Vcf:
         return self.header.samples
 
     def slots(self, columns: Sequence[int]) -> np.ndarray:
-        """For each sample, its place among `columns`, or -1."""
-        slot_of_column = np.full(len(self.samples), -1)
+        """For each sample up to the last of `columns`, its place among them, or -1."""
+        slot_of_column = np.full(max(columns, default=-1) + 1, -1)
         slot_of_column[list(columns)] = np.arange(len(columns))
         return slot_of_column
 

@@ -11,6 +11,7 @@ from hapwec_cli.formats.binary import (
     TAB,
     find_byte,
     load_uint8,
+    load_uint16,
     parse_count,
     same_bytes,
 )
@@ -21,7 +22,7 @@ CHROM, POS, ID, REF, ALT, QUAL, FILTER, INFO, FORMAT, SAMPLES, LINE_END = range(
 COLON, COMMA, DOT, SLASH, BAR, HASH = b":,./|#"
 MISSING_ALLELE = -1
 FINE, WRONG_COLUMNS, BAD_POSITION, HEADER_LINE = range(4)
-_G, _T = b"GT"
+GENOTYPE_KEY, PHASE_SET_KEY = (int.from_bytes(key, "little") for key in (b"GT", b"PS"))
 
 
 @dataclass(frozen=True)
@@ -114,17 +115,17 @@ def split_lines(
 def _find_genotypes(text: np.ndarray, fields: np.ndarray, found: np.ndarray) -> None:
     for record in range(len(found)):
         found[record] = (
-            genotype_slot(text, fields[record, FORMAT], fields[record, SAMPLES] - 1) >= 0
+            key_slot(text, fields[record, FORMAT], fields[record, SAMPLES] - 1, GENOTYPE_KEY) >= 0
         )
 
 
 @helper
-def genotype_slot(text: np.ndarray, start: int, end: int) -> int:
-    """Which of the FORMAT keys in the range is GT, or -1."""
+def key_slot(text: np.ndarray, start: int, end: int, key: int) -> int:
+    """Which of the FORMAT keys in the range is this two-letter one, or -1."""
     slot = 0
     while start < end:
         stop = find_byte(text, start, end, COLON)
-        if stop == start + 2 and text[start] == _G and text[start + 1] == _T:
+        if stop == start + 2 and load_uint16(text, start) == key:
             return slot
         start, slot = stop + 1, slot + 1
     return -1
@@ -136,6 +137,14 @@ def nth_part(text: np.ndarray, start: int, end: int, separator: int, n: int) -> 
     while n > 0 and start <= end:
         start, n = find_byte(text, start, end, separator) + 1, n - 1
     return start, find_byte(text, start, end, separator)
+
+
+@helper
+def allele_text(text: np.ndarray, line: np.ndarray, allele: int) -> tuple[int, int]:
+    """The range of a record's allele. It starts past its end if there is no such allele."""
+    if allele == 0:
+        return line[REF], line[ALT] - 1
+    return nth_part(text, line[ALT], line[QUAL] - 1, COMMA, allele - 1)
 
 
 @helper

@@ -15,7 +15,7 @@ from hapwec_cli.formats.vcf_lines import (
     SLASH,
     VcfBatch,
 )
-from hapwec_cli.kernels import helper, kernel
+from hapwec_cli.kernels import Row, helper, kernel, widen
 
 # The keys that we write, in the order in which they are added; then GT, and keys of older phase.
 _KEYS = [b"PS", b"PQ", b"JQ", b"UR", b"GT", b"PSL", b"PSO", b"PSQ", b"HP"]
@@ -40,13 +40,12 @@ def rewrite_records(
     # A call may have each value padded or emptied to ":.", and a site gains our keys and values.
     padding = 2 * int(key_bytes.sum()) * int((slot_of_column >= 0).sum())
     out = np.empty(len(batch.text) + 1 + padding + 2 * _MOST_ADDED * len(sites), np.uint8)
-    columns = np.flatnonzero(slot_of_column >= 0).max(initial=-1) + 1
     known = len(_KEYS) - (not clear_hp)
     size = _rewrite(
         batch.text,
         batch.fields,
         batch.ordinals,
-        slot_of_column[:columns],
+        slot_of_column,
         sites,
         phases,
         known,
@@ -57,7 +56,7 @@ def rewrite_records(
 
 
 @helper
-def put_value(out: np.ndarray, at: int, phase: np.record, key: int) -> int:
+def put_value(out: np.ndarray, at: int, phase: Row, key: int) -> int:
     """Write one of our four fields, or a dot."""
     if key == _REASON:
         return put_bytes(
@@ -73,7 +72,7 @@ def put_value(out: np.ndarray, at: int, phase: np.record, key: int) -> int:
         if key == _QUALITY
         else phase.junction_quality
     )
-    return put_count(out, at, value + 0)
+    return put_count(out, at, widen(value))
 
 
 @helper
@@ -157,7 +156,7 @@ def _rewrite_call(
         key, stop = keys[index], find_byte(text, start, end, COLON)
         out[at], at = COLON if index else TAB, at + 1
         if key == _GENOTYPE and row >= 0 and not phases[row].reason:
-            lower, higher = sites[row].lower + 0, sites[row].higher + 0
+            lower, higher = widen(sites[row].lower), widen(sites[row].higher)
             at = put_count(out, at, higher if phases[row].swapped else lower)
             out[at] = BAR
             at = put_count(out, at + 1, lower if phases[row].swapped else higher)

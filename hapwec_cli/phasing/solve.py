@@ -121,7 +121,6 @@ class _Solver:
         """Drop sites and cut junctions until all that is left reaches the thresholds."""
         signs, blocks, means, slopes = self.haplotype
         while True:
-            self._chain()
             # On copies, so that a block's qualities do not depend on how many rounds others need.
             beliefs = self._sweep(Haplotype(signs, blocks, means.copy(), slopes.copy()), move=False)
             sites = site_qualities(beliefs.verdicts)
@@ -135,6 +134,7 @@ class _Solver:
             if not len(changed) and not cuts.any():
                 return self._result(sites, junctions)
             cut_blocks(blocks, cuts)
+            self._chain()
 
     def _chain(self) -> None:
         self.chains = chain_rows(

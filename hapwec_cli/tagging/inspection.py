@@ -12,8 +12,9 @@ import numpy as np
 
 from hapwec_cli.errors import HapwecError
 from hapwec_cli.evidence.matrix import ReadMatrix, build_matrix
-from hapwec_cli.evidence.observations import ERROR_OF_QUALITY, join
+from hapwec_cli.evidence.observations import ERROR_OF_QUALITY, OBSERVATION
 from hapwec_cli.evidence.sites import HETEROZYGOUS
+from hapwec_cli.formats.binary import join_rows
 from hapwec_cli.formats.inputs import several
 from hapwec_cli.formats.output import FilePath
 from hapwec_cli.formats.phased_calls import (
@@ -172,7 +173,10 @@ def _find_variants(
 def _read_matrix(inputs: Inputs, calls: np.ndarray) -> tuple[ReadMatrix, np.ndarray]:
     """The matrix of the heterozygous sites, and the call of each of its columns."""
     steps = list(inputs.collector.steps(inputs.store.groups(inputs.collector.plan.names)))
-    sites, seen = steps[0].group.sites, join([step.observations for step in steps])
+    sites, seen = (
+        steps[0].group.sites,
+        join_rows((step.observations for step in steps), OBSERVATION),
+    )
     chosen = np.isin(sites.table["record"], calls["record"])
     seen = seen.compress((chosen & (sites.table["role"] == HETEROZYGOUS))[seen["site"]])
     matrix = build_matrix(seen, np.flatnonzero(chosen), sites.places)

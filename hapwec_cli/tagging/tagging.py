@@ -21,7 +21,13 @@ from hapwec_cli.formats.bam_output import BamWriter, Packed, open_output
 from hapwec_cli.formats.bam_records import SECONDARY, UNMAPPED
 from hapwec_cli.formats.bam_stream import Records
 from hapwec_cli.formats.binary import as_array
-from hapwec_cli.formats.inputs import display_name, rereadable, scratch_folder, several
+from hapwec_cli.formats.inputs import (
+    display_name,
+    refuse_sharing_standard_input,
+    rereadable,
+    scratch_folder,
+    several,
+)
 from hapwec_cli.formats.output import FilePath, is_stream
 from hapwec_cli.formats.phased_calls import read_calls
 from hapwec_cli.formats.plain_tables import open_drafts, percent
@@ -118,8 +124,7 @@ def _stored(
     if not is_stream(reads):
         yield reads
         return
-    if reads == "-" and "-" in others:
-        raise HapwecError("only one input can come from standard input; name the others")
+    refuse_sharing_standard_input(reads, *others)
     copy = rereadable(reads, cleanup)
     try:
         yield copy

@@ -9,6 +9,7 @@ from hapwec_cli.evaluation.blocks import find_blocks
 from hapwec_cli.evidence.collecting import END, Step
 from hapwec_cli.evidence.matrix import MAX_BARCODE_GAP
 from hapwec_cli.evidence.observations import BARCODED, ERROR_OF_QUALITY, SUBSTITUTION
+from hapwec_cli.formats.binary import join_rows
 from hapwec_cli.formats.phased_calls import PHASED
 
 # Errors that no base quality shows: of PCR, of placing a gap, and of the call itself.
@@ -81,9 +82,9 @@ def decide(steps: Iterable[Step], phased: PhasedSites, min_quality: int) -> Iter
     for group, seen, reached in steps:
         if not held:
             phase = phased.of_sites(group.sites.table)
-        held.append(_cast(seen, group.sites.table, phase).view(np.uint8))
+        held.append(_cast(seen, group.sites.table, phase))
         if reached == END:
-            best = _best_blocks(np.concatenate(held).view(VOTE))
+            best = _best_blocks(join_rows(held, VOTE))
             best["evidence"] = np.rint(best["evidence"] / _UNITS)
             yield best.compress(np.abs(best["evidence"]) >= min_quality)
             held = []
