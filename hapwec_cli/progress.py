@@ -8,7 +8,7 @@ from contextlib import contextmanager
 @contextmanager
 def progress_bar(total: int, unit: str, wanted: bool) -> Iterator[Callable[[int], object]]:
     """Yields the function that advances it."""
-    if not (wanted and sys.stderr.isatty()):
+    if not (wanted and sys.stderr and sys.stderr.isatty()):
         yield lambda amount: None
         return
     from tqdm import tqdm

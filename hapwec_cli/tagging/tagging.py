@@ -84,7 +84,7 @@ def haplotag(
     require_range("min_quality", min_quality, 1, 1000)
     require_range("level", level, 0, 9)
     if not (output or read_list or split):
-        if sys.stdout.isatty():
+        if sys.stdout and sys.stdout.isatty():
             raise HapwecError("BAM is not for a terminal; give --output, or redirect it")
         output = "-"
     parts = [split and f"{split}.{part}.bam" for part in _PARTS]

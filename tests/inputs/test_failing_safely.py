@@ -126,6 +126,16 @@ def test_a_closed_stream_that_is_needed_is_named(written, descriptor):
     assert f"standard {('input', 'output')[descriptor]}: is closed" in message
 
 
+def test_haplotag_names_a_closed_standard_output(written):
+    message = refusal("haplotag", "reads.bam", "calls.vcf", preexec_fn=lambda: os.close(1))
+    assert "standard output: is closed" in message
+
+
+def test_a_file_is_written_even_if_standard_error_is_closed(written):
+    subprocess.run([*COMMAND, *ASSEMBLE, "-o", "x.vcf"], preexec_fn=lambda: os.close(2), check=True)
+    written.check(Path("x.vcf").read_text())
+
+
 def test_usage_errors_are_one_line(written):
     assert "Missing argument" in refusal("assemble", "reads.bam")
     assert "--threads" in refusal(*ASSEMBLE, "-t", 0)
