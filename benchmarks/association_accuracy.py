@@ -15,9 +15,9 @@ from hapwec_cli.association.cohort import match
 from hapwec_cli.association.loss import Design
 from hapwec_cli.association.selection import assign_folds
 from hapwec_cli.association.structures import Structure, time_series
-from hapwec_cli.formats.genotypes import read_genotypes
-from hapwec_cli.formats.spreadsheets import read_measurements
-from hapwec_cli.plotting import new_figure
+from hapwec_cli.formats.cohort.genotypes import read_genotypes
+from hapwec_cli.formats.tables.spreadsheets import read_measurements
+from hapwec_cli.runtime.plotting import new_figure
 
 REPLICATES = 10
 # The true effects, the correlation of neighbouring traits' noise, and the penalties.

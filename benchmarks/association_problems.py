@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from hapwec_cli.association.loss import Design
 from hapwec_cli.association.selection import CrossValidation, assign_folds, choose_and_fit
 from hapwec_cli.association.structures import Structure
-from hapwec_cli.workers import Workers
+from hapwec_cli.runtime.workers import Workers
 
 GENE = 10  # markers in a gene
 MODULE = 5  # traits in a module

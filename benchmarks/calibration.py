@@ -14,10 +14,10 @@ from scipy.stats import binomtest
 from benchmarks.cases import Case, add_folders
 from benchmarks.paper.markdown import table
 from benchmarks.tools import assemble_case
-from hapwec_cli.evaluation.comparison import _chain, _choose_samples, _on_contigs_of
-from hapwec_cli.formats.phased_calls import POSITION_MASK, read_calls
-from hapwec_cli.formats.vcf import open_vcf
-from hapwec_cli.plotting import new_figure
+from hapwec_cli.commands.compare import _chain, _choose_samples, _on_contigs_of
+from hapwec_cli.formats.vcf.phased_calls import POSITION_MASK, read_calls
+from hapwec_cli.formats.vcf.reader import open_vcf
+from hapwec_cli.runtime.plotting import new_figure
 
 TOP_BAND = 50  # holds all higher qualities too
 TOLERANCE = 3  # the most that the observed rate should be, in stated rates
@@ -81,7 +81,7 @@ def outcomes(case: Case) -> Iterator[tuple[str, float, bool]]:
         chances = stated_chances(phased, calls.sample)
     chain = _chain(truth.table, _on_contigs_of(truth, calls, "the truth", case.name))
     sites, switches = np.transpose(
-        [chances[truth.contigs[place >> 32], place & POSITION_MASK] for place in chain.places]
+        [chances[truth.contigs[place >> 32], place & POSITION_MASK] for place in chain.loci]
     )
     # A link that passes over sites which the truth lacks has all their junctions in it.
     links = np.diff(switches, prepend=0)

@@ -13,9 +13,9 @@ from benchmarks.accuracy import MEASURES, accuracy_cell
 from benchmarks.cases import Case, add_folders
 from benchmarks.paper.markdown import table
 from benchmarks.tools import assemble_case
-from hapwec_cli.evidence.matrix import ReadMatrix
+from hapwec_cli.commands.solving import build_matrix
+from hapwec_cli.evidence.matrix_builder import ReadMatrix
 from hapwec_cli.phasing.solve import solve_multilevel
-from hapwec_cli.phasing.stretch import build_matrix
 
 
 def flat_matrix(*arguments: Any) -> ReadMatrix:
@@ -33,7 +33,7 @@ def random_start(*arguments: Any) -> tuple[np.ndarray, np.ndarray]:
     return np.random.default_rng(1).choice([-1, 1], len(signs)).astype(signs.dtype), components
 
 
-FLAT = {"hapwec_cli.phasing.stretch.build_matrix": flat_matrix}
+FLAT = {"hapwec_cli.commands.solving.build_matrix": flat_matrix}
 RANDOM = {"hapwec_cli.phasing.solve.solve_multilevel": random_start}
 STAGES = {  # what is replaced, and whether to refine
     "NuWeC, flat qualities": (FLAT, False),

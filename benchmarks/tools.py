@@ -14,7 +14,7 @@ import pysam
 from benchmarks.cases import Case
 from benchmarks.shell import quote
 from hapwec_cli import assemble
-from hapwec_cli.formats.vcf import open_vcf
+from hapwec_cli.formats.vcf.reader import open_vcf
 
 OUTPUT = "phased.vcf"
 HAPWEC = quote(sys.executable, "-m", "hapwec_cli")

@@ -9,31 +9,31 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that `hapwec --help` loads neither numpy nor numba.
 _MODULE_OF = {
-    "assemble": "hapwec_cli.pipeline",
-    "associate": "hapwec_cli.association.analysis",
-    "compare": "hapwec_cli.evaluation.comparison",
+    "assemble": "hapwec_cli.commands.assemble",
+    "associate": "hapwec_cli.commands.associate",
+    "compare": "hapwec_cli.commands.compare",
     "error_bound": "hapwec_cli.completion.bounds",
-    "haplotag": "hapwec_cli.tagging.tagging",
+    "haplotag": "hapwec_cli.commands.haplotag",
     "hapwec": "hapwec_cli.completion.algorithm",
-    "inspect": "hapwec_cli.tagging.inspection",
+    "inspect": "hapwec_cli.commands.inspect",
     "nuwec": "hapwec_cli.completion.solver",
     "quality_weights": "hapwec_cli.completion.algorithm",
-    "sequences": "hapwec_cli.evaluation.haplotype_sequences",
-    "stats": "hapwec_cli.evaluation.statistics",
+    "sequences": "hapwec_cli.commands.sequences",
+    "stats": "hapwec_cli.commands.stats",
 }
 
 if TYPE_CHECKING:
-    from hapwec_cli.association.analysis import associate as associate
+    from hapwec_cli.commands.assemble import assemble as assemble
+    from hapwec_cli.commands.associate import associate as associate
+    from hapwec_cli.commands.compare import compare as compare
+    from hapwec_cli.commands.haplotag import haplotag as haplotag
+    from hapwec_cli.commands.inspect import inspect as inspect
+    from hapwec_cli.commands.sequences import sequences as sequences
+    from hapwec_cli.commands.stats import stats as stats
     from hapwec_cli.completion.algorithm import hapwec as hapwec
     from hapwec_cli.completion.algorithm import quality_weights as quality_weights
     from hapwec_cli.completion.bounds import error_bound as error_bound
     from hapwec_cli.completion.solver import nuwec as nuwec
-    from hapwec_cli.evaluation.comparison import compare as compare
-    from hapwec_cli.evaluation.haplotype_sequences import sequences as sequences
-    from hapwec_cli.evaluation.statistics import stats as stats
-    from hapwec_cli.pipeline import assemble as assemble
-    from hapwec_cli.tagging.inspection import inspect as inspect
-    from hapwec_cli.tagging.tagging import haplotag as haplotag
 
 
 def __getattr__(name: str) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.paper.experiments import ALTERNATING, HAPWEC, NUWEC, PIPELINE, PLAIN, Results
 from benchmarks.paper.measures import standard_error
-from hapwec_cli.plotting import new_figure
+from hapwec_cli.runtime.plotting import new_figure
 
 STYLES = {
     PLAIN: {"color": "#777777", "marker": "s", "linestyle": "--"},

@@ -6,7 +6,7 @@ effect. Its derivative is a rising polyline, kept as knots, which is vertical at
 
 import numpy as np
 
-from hapwec_cli.kernels import helper, kernel
+from hapwec_cli.runtime.kernels import helper, kernel
 
 
 @kernel

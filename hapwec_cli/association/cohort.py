@@ -7,9 +7,9 @@ import numpy as np
 
 from hapwec_cli.association.loss import Design
 from hapwec_cli.errors import HapwecError
+from hapwec_cli.formats.cohort.genotypes import Genotypes, Marker
 from hapwec_cli.formats.contig_names import some_names
-from hapwec_cli.formats.genotypes import Genotypes, Marker
-from hapwec_cli.formats.spreadsheets import Measurements
+from hapwec_cli.formats.tables.spreadsheets import Measurements
 
 log = logging.getLogger(__name__)
 FEWEST_SAMPLES = 10

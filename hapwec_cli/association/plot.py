@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from hapwec_cli.association.analysis import Association
-from hapwec_cli.plotting import save_figure, short_label
+from hapwec_cli.commands.associate import Association
+from hapwec_cli.runtime.plotting import save_figure, short_label
 
 MOST_MARKERS = 60
 MOST_TRAIT_LABELS = 25

@@ -8,14 +8,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from hapwec_cli.errors import HapwecError
-from hapwec_cli.formats.cohort_calls import NO_COPY, UNPHASED, Calls, read_calls
+from hapwec_cli.formats.cohort.genotypes import Genotypes, Marker, refuse_too_many
+from hapwec_cli.formats.cohort.vcf_calls import NO_COPY, UNPHASED, Calls, read_calls
 from hapwec_cli.formats.contig_names import match_contigs
-from hapwec_cli.formats.genotypes import Genotypes, Marker, refuse_too_many
-from hapwec_cli.formats.inputs import display_name
-from hapwec_cli.formats.output import FilePath
+from hapwec_cli.formats.files.opening import display_name
+from hapwec_cli.formats.files.output import FilePath
 from hapwec_cli.formats.regions import Region, read_bed
-from hapwec_cli.formats.vcf import open_vcf
-from hapwec_cli.formats.vcf_lines import MISSING_ALLELE
+from hapwec_cli.formats.vcf.lines import MISSING_ALLELE
+from hapwec_cli.formats.vcf.reader import open_vcf
 
 log = logging.getLogger(__name__)
 FEWEST_CARRIERS = 2  # a haplotype of one sample could only fit that sample

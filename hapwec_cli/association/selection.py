@@ -10,7 +10,7 @@ from hapwec_cli.association.loss import Design, Loss
 from hapwec_cli.association.penalty import Penalty
 from hapwec_cli.association.solver import ROUGH, Solver
 from hapwec_cli.association.structures import Structure
-from hapwec_cli.workers import Workers
+from hapwec_cli.runtime.workers import Workers
 
 log = logging.getLogger(__name__)
 # Gradients at zero are correlations, so a path that starts at one needs nothing from the data.

@@ -10,7 +10,7 @@ import numpy as np
 from hapwec_cli.association.loss import Loss
 from hapwec_cli.association.terms import Terms, differences, groups
 from hapwec_cli.errors import HapwecError
-from hapwec_cli.formats.trees import Tree
+from hapwec_cli.formats.tables.trees import Tree
 
 MOST_EDGES = 50_000
 _LAST_NUMBER = re.compile(r"(.*?)(\d+(?:\.\d+)?)(\D*)")

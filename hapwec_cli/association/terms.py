@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 
 from hapwec_cli.association.chains import shrink_chains
-from hapwec_cli.kernels import kernel
+from hapwec_cli.runtime.kernels import kernel
 
 
 @dataclass(frozen=True)

@@ -77,7 +77,7 @@ def command(quiet: bool, **arguments: Any) -> None:
       hapwec assemble run1.bam run2.cram calls.vcf.gz -r ref.fa -o phased.vcf.gz
       hapwec assemble long.bam hic.bam calls.vcf --hic --region chr20 -o chr20.tsv
     """
-    from hapwec_cli.pipeline import assemble
+    from hapwec_cli.commands.assemble import assemble
 
     for line in assemble(**arguments, progress=not quiet).lines():
         logging.getLogger(__name__).info(line)

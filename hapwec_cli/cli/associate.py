@@ -10,7 +10,7 @@ from hapwec_cli.association import PENALTIES
 from hapwec_cli.cli import options
 
 if TYPE_CHECKING:
-    from hapwec_cli.association.analysis import Association
+    from hapwec_cli.commands.associate import Association
 
 log = logging.getLogger(__name__)
 TRAITS_LISTED = 30
@@ -86,11 +86,11 @@ def command(
     Example:
       hapwec associate cohort.vcf.gz traits.csv --penalty graph -o effects.tsv
     """
-    from hapwec_cli.association.analysis import associate
     from hapwec_cli.association.plot import draw
-    from hapwec_cli.formats.output import refuse_overwriting, whole_file
-    from hapwec_cli.formats.spreadsheets import write_sheet
-    from hapwec_cli.plotting import new_figure
+    from hapwec_cli.commands.associate import associate
+    from hapwec_cli.formats.files.output import refuse_overwriting, whole_file
+    from hapwec_cli.formats.tables.spreadsheets import write_sheet
+    from hapwec_cli.runtime.plotting import new_figure
 
     refuse_overwriting([output, scores, plot], [settings[name] for name in _INPUTS])
     figure = new_figure(figsize=(12, 7.5)) if plot else None

@@ -24,6 +24,6 @@ def command(**arguments: Any) -> None:
     Example:
       hapwec compare truth.vcf.gz phased.vcf.gz --bed errors.bed
     """
-    from hapwec_cli.evaluation.comparison import compare
+    from hapwec_cli.commands.compare import compare
 
     reporting.show(compare(**arguments).lines(), arguments["tsv"], arguments["bed"])

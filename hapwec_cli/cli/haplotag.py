@@ -59,6 +59,6 @@ def command(quiet: bool, **arguments: Any) -> None:
       hapwec haplotag sample.bam phased.vcf.gz -o tagged.bam
       hapwec haplotag sample.cram phased.vcf.gz -r ref.fa --split sample --list reads.tsv.gz
     """
-    from hapwec_cli.tagging.tagging import haplotag
+    from hapwec_cli.commands.haplotag import haplotag
 
     logging.getLogger(__name__).info(haplotag(**arguments, progress=not quiet).line())

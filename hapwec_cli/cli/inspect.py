@@ -34,6 +34,6 @@ def command(**arguments: Any) -> None:
     Example:
       hapwec inspect sample.bam phased.vcf.gz chr1:1001 chr1:3001 --plot pair.png
     """
-    from hapwec_cli.tagging.inspection import inspect
+    from hapwec_cli.commands.inspect import inspect
 
     reporting.show(inspect(**arguments).lines(), arguments["json"], arguments["plot"])

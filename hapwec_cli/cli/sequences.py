@@ -27,6 +27,6 @@ def command(quiet: bool, **arguments: Any) -> None:
     Example:
       hapwec sequences phased.vcf.gz -r ref.fa -o haplotypes.fa
     """
-    from hapwec_cli.evaluation.haplotype_sequences import sequences
+    from hapwec_cli.commands.sequences import sequences
 
     logging.getLogger(__name__).info(sequences(**arguments).line())

@@ -23,6 +23,6 @@ def command(**arguments: Any) -> None:
     Example:
       hapwec stats phased.vcf.gz --tsv stats.tsv --html report.html
     """
-    from hapwec_cli.evaluation.statistics import stats
+    from hapwec_cli.commands.stats import stats
 
     reporting.show(stats(**arguments).lines(), *map(arguments.get, ("tsv", "bed", "html")))

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from hapwec_cli.completion.inputs import Matrix, as_matrix, nonzero_entries, require, values_at
+from hapwec_cli.completion.checks import Matrix, as_matrix, nonzero_entries, require, values_at
 from hapwec_cli.completion.solver import nuwec
 from hapwec_cli.completion.steps import Factors
 from hapwec_cli.completion.weights import MOST_NOISE_SHARE, expected_noise, search_weights

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from hapwec_cli.completion.inputs import Matrix, as_matrix, check_delta, observed_weights
+from hapwec_cli.completion.checks import Matrix, as_matrix, check_delta, observed_weights
 from hapwec_cli.completion.steps import Floats, Problem
 from hapwec_cli.errors import HapwecError
 

@@ -17,7 +17,7 @@ from hapwec_cli.completion.steps import (
     zeros,
 )
 from hapwec_cli.completion.weights import MOST_NOISE_SHARE, NOISE_BY_QUALITY
-from hapwec_cli.kernels import helper, kernel
+from hapwec_cli.runtime.kernels import helper, kernel
 
 _RANK = 2
 _NUMBERS_PER_ENTRY = 5

@@ -19,7 +19,7 @@ from hapwec_cli.completion.steps import (
     recentre,
     shrink_truncated,
 )
-from hapwec_cli.kernels import kernel
+from hapwec_cli.runtime.kernels import kernel
 
 Shrinkage = Literal["auto", "exact", "truncated"]
 

@@ -8,7 +8,7 @@ from typing import get_args
 import numpy as np
 from scipy import sparse
 
-from hapwec_cli.completion.inputs import (
+from hapwec_cli.completion.checks import (
     Matrix,
     as_matrix,
     check_delta,

@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hapwec_cli.kernels import helper, kernel
+from hapwec_cli.runtime.kernels import helper, kernel
 
 Floats = NDArray[np.float64]
 

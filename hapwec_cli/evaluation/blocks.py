@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hapwec_cli.formats.phased_calls import PHASED, POSITION_MASK
+from hapwec_cli.formats.vcf.phased_calls import PHASED, POSITION_MASK
 
 
 @dataclass(frozen=True)
@@ -21,20 +21,20 @@ class Blocks:
 
 def find_blocks(calls: np.ndarray) -> Blocks:
     rows = np.flatnonzero(calls["state"] == PHASED)
-    places, sets = calls["place"][rows], calls["phase_set"][rows].astype(np.int64)
+    loci, sets = calls["locus"][rows], calls["phase_set"][rows].astype(np.int64)
     _, heads, members, sizes = np.unique(
-        (places & ~POSITION_MASK) + (sets & POSITION_MASK),
+        (loci & ~POSITION_MASK) + (sets & POSITION_MASK),
         return_index=True,
         return_inverse=True,
         return_counts=True,
     )
-    order = np.argsort(places[heads], kind="stable")
+    order = np.argsort(loci[heads], kind="stable")
     heads, of_call = heads[order], np.full(len(calls), -1, np.int32)
     of_call[rows] = np.argsort(order)[members]
-    firsts, lasts = places[heads] & POSITION_MASK, np.zeros(len(heads), np.int64)
-    np.maximum.at(lasts, of_call[rows], places & POSITION_MASK)
+    firsts, lasts = loci[heads] & POSITION_MASK, np.zeros(len(heads), np.int64)
+    np.maximum.at(lasts, of_call[rows], loci & POSITION_MASK)
     names = np.where(sets[heads] < 0, firsts, sets[heads])
-    return Blocks(of_call, places[heads] >> 32, firsts, lasts, sizes[order], names)
+    return Blocks(of_call, loci[heads] >> 32, firsts, lasts, sizes[order], names)
 
 
 def by_contig(contigs: np.ndarray, count: int) -> list[slice]:

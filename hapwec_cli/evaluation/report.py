@@ -8,9 +8,9 @@ import numpy as np
 
 from hapwec_cli import __version__
 from hapwec_cli.evaluation.blocks import Blocks
-from hapwec_cli.formats.phased_calls import NOT_GIVEN, PHASED, POSITION_MASK, Calls
-from hapwec_cli.formats.plain_tables import printable, readable
-from hapwec_cli.plotting import new_figure, save_figure, short_label
+from hapwec_cli.formats.tables.plain import printable, readable
+from hapwec_cli.formats.vcf.phased_calls import NOT_GIVEN, PHASED, POSITION_MASK, Calls
+from hapwec_cli.runtime.plotting import new_figure, save_figure, short_label
 
 _MOST_CONTIGS, _TOP_QUALITY = 40, 60
 _BLUE, _ORANGE, _GREY = "#2b6cb0", "#e08a1e", "#e2e5e9"
@@ -111,8 +111,8 @@ def _draw_map(figure: Any, calls: Calls, blocks: Blocks, lengths: list[float]) -
 
     if not calls.contigs:
         return "<p>There are no records.</p>"
-    extents, places = np.nan_to_num(lengths, nan=1), calls.table["place"]
-    np.maximum.at(extents, places >> 32, places & POSITION_MASK)
+    extents, loci = np.nan_to_num(lengths, nan=1), calls.table["locus"]
+    np.maximum.at(extents, loci >> 32, loci & POSITION_MASK)
     shown = np.sort(np.argsort(-extents, kind="stable")[:_MOST_CONTIGS])
     drawn = (blocks.sizes > 1) & np.isin(blocks.contigs, shown)
     firsts, lasts = blocks.firsts[drawn], blocks.lasts[drawn]

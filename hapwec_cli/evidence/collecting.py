@@ -9,26 +9,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hapwec_cli.evidence.calling import call_alleles
 from hapwec_cli.evidence.contigs import ABSENT, ContigPlan
-from hapwec_cli.evidence.fragment_calls import observe_fragments
-from hapwec_cli.evidence.reference_windows import fetch_windows
-from hapwec_cli.evidence.samples import Ownership
-from hapwec_cli.evidence.site_store import Group
-from hapwec_cli.evidence.sites import MAX_ALLELE, PROBE
-from hapwec_cli.evidence.snippets import (
+from hapwec_cli.evidence.fragments import observe_fragments
+from hapwec_cli.evidence.reads.calling import call_alleles
+from hapwec_cli.evidence.reads.reference_windows import fetch_windows
+from hapwec_cli.evidence.reads.snippets import (
     IGNORED_FLAGS,
     ReadFilter,
     Snippets,
     cut_snippets,
     make_filter,
 )
-from hapwec_cli.formats.alignments import Alignments, Piece
+from hapwec_cli.evidence.samples import Ownership
+from hapwec_cli.evidence.site_store import Group
+from hapwec_cli.evidence.sites import MAX_ALLELE, PROBE
+from hapwec_cli.formats.bam.alignments import Alignments, Piece
 from hapwec_cli.formats.fasta import Reference
-from hapwec_cli.formats.fragments import Fragments
-from hapwec_cli.workers import Workers
+from hapwec_cli.formats.tables.fragments import Fragments
+from hapwec_cli.model.loci import contig_of, locus_at, position_of
+from hapwec_cli.runtime.workers import Workers
 
-END = 2**62  # a place past every site
+END = 2**62  # a locus past every site
 _STEP_OBSERVATIONS = 60_000
 _STEP_SITES = 5_000
 
@@ -44,7 +45,7 @@ class Step(NamedTuple):
 class _Walked(NamedTuple):
     group: Group
     file: int
-    reached: int  # no later record of the file starts before this place
+    reached: int  # no later record of the file starts before this locus
     snippets: Snippets | None = None
 
 
@@ -82,7 +83,7 @@ class Collector:
             if isinstance(source, Alignments)
         ]
         for group in groups:
-            wanted = np.unique(group.sites.places[group.sites.table["role"] <= PROBE])
+            wanted = np.unique(group.sites.loci[group.sites.table["role"] <= PROBE])
             for walker in walkers:
                 yield partial(_Walked, group, walker.number, 0)
             streams = [walker.walks(group, wanted) for walker in walkers]
@@ -99,14 +100,14 @@ class Collector:
             sites = piece.group.sites
             reached[piece.file] = max(piece.reached, reached.get(piece.file, 0))
             if piece.snippets and len(piece.snippets.observations):
-                held.append((piece, int(sites.places[piece.snippets.observations["site"]].max())))
+                held.append((piece, int(sites.loci[piece.snippets.observations["site"]].max())))
                 fresh += len(piece.snippets.observations)
             ready = END if piece.file < 0 else min(min(reached.values()), END - 1) - MAX_ALLELE
             if ready == END or (fresh >= _STEP_OBSERVATIONS and ready > done):
                 held.sort(key=lambda pair: pair[0].file)
                 snippets = [walk.snippets for walk, _ in held if walk.snippets]
-                chosen = np.flatnonzero((done <= sites.places) & (sites.places < ready))
-                cuts = np.unique(np.sort(sites.places[chosen])[_STEP_SITES::_STEP_SITES]).tolist()
+                chosen = np.flatnonzero((done <= sites.loci) & (sites.loci < ready))
+                cuts = np.unique(np.sort(sites.loci[chosen])[_STEP_SITES::_STEP_SITES]).tolist()
                 for low, high in zip([done, *cuts], [*cuts, ready], strict=True):
                     yield partial(self._call, piece.group, snippets, chosen, low, high)
                 held, done, fresh = [pair for pair in held if pair[1] >= ready], ready, 0
@@ -117,7 +118,7 @@ class Collector:
         self, group: Group, snippets: list[Snippets], chosen: np.ndarray, low: int, high: int
     ) -> Step:
         sites = group.sites
-        chosen = chosen[(low <= sites.places[chosen]) & (sites.places[chosen] < high)]
+        chosen = chosen[(low <= sites.loci[chosen]) & (sites.loci[chosen] < high)]
         windows = fetch_windows(self.reference, self.plan, sites, chosen)
         for number, source in enumerate(self.sources):
             if isinstance(source, Fragments):
@@ -140,21 +141,24 @@ class _Walker:
     def walks(
         self, group: Group, wanted: np.ndarray
     ) -> Iterator[tuple[int, Callable[[], _Walked]]]:
-        """The work on a group, each piece with about the place where it starts."""
-        contigs = self._in_file[wanted >> 32]
-        places = ((contigs << 32) + (wanted & 0xFFFFFFFF))[contigs != ABSENT]
-        for piece in self._file.pieces(places, self._workers):
-            yield self._place(piece.contig, piece.position), partial(self._walk, group, piece)
+        """The work on a group, each piece with about the locus where it starts."""
+        contigs = self._in_file[contig_of(wanted)]
+        loci = locus_at(contigs, position_of(wanted))[contigs != ABSENT]
+        for piece in self._file.pieces(loci, self._workers):
+            yield self._locus(piece.contig, piece.position), partial(self._walk, group, piece)
         yield 0, partial(_Walked, group, self.number, END)
 
     def _walk(self, group: Group, piece: Piece) -> _Walked:
         records = piece.load()
         snippets = cut_snippets(records.data, group.sites, self._filter, self._file.name)
         return _Walked(
-            group, self.number, self._place(*divmod(records.last, 1 << 32)) - 1, snippets
+            group,
+            self.number,
+            self._locus(contig_of(records.last), position_of(records.last)) - 1,
+            snippets,
         )
 
-    def _place(self, contig: int, position: int) -> int:
-        """A place in the file's numbering, in ours; negative if the contig has no calls."""
+    def _locus(self, contig: int, position: int) -> int:
+        """A locus in the file's numbering, in ours; negative if the contig has no calls."""
         known = 0 <= contig < len(self._from_file)
-        return (int(self._from_file[contig]) << 32) + position if known else -1
+        return int(locus_at(self._from_file[contig], position)) if known else -1

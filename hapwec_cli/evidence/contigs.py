@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from hapwec_cli.errors import HapwecError
-from hapwec_cli.formats.alignments import Alignments
+from hapwec_cli.formats.bam.alignments import Alignments
 from hapwec_cli.formats.contig_names import match_contigs, some_names
 from hapwec_cli.formats.fasta import Reference
-from hapwec_cli.formats.vcf import Vcf
+from hapwec_cli.formats.vcf.reader import Vcf
 
 log = logging.getLogger(__name__)
 ABSENT = -1

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hapwec_cli.errors import HapwecError
-from hapwec_cli.formats.alignments import Alignments
+from hapwec_cli.formats.bam.alignments import Alignments
 from hapwec_cli.formats.contig_names import some_names
-from hapwec_cli.formats.fragments import Fragments
-from hapwec_cli.formats.vcf import Vcf
+from hapwec_cli.formats.tables.fragments import Fragments
+from hapwec_cli.formats.vcf.reader import Vcf
 
 log = logging.getLogger(__name__)
 NOBODY = -1

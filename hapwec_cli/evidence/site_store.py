@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from hapwec_cli.evidence.sites import HETEROZYGOUS, HOMOZYGOUS, PROBE, SITE, Sites, parse_sites
-from hapwec_cli.formats.disk_array import DiskArray
-from hapwec_cli.formats.phase_fields import NO_JUNCTION, PHASE
-from hapwec_cli.formats.vcf import Vcf
-from hapwec_cli.formats.vcf_lines import VcfBatch
+from hapwec_cli.formats.files.disk_array import DiskArray
+from hapwec_cli.formats.vcf.lines import VcfBatch
+from hapwec_cli.formats.vcf.reader import Vcf
+from hapwec_cli.model.loci import locus_at
+from hapwec_cli.model.phase import NO_JUNCTION, PHASE
 
 _GROUP_ROWS = 50_000
 _PROBES_PER_GROUP = 500
@@ -107,10 +108,10 @@ class SiteStore:
         candidates = np.flatnonzero((table["role"] == HOMOZYGOUS) & single_base)
         stride = 1 + len(candidates) // (_PROBES_PER_GROUP * self._sample_count)
         table["role"][candidates[::stride]] = PROBE
-        places = (table["contig"].astype(np.int64) << 32) + np.maximum(table["position"], 0)
+        loci = locus_at(table["contig"], np.maximum(table["position"], 0))
         phases = np.zeros(len(table), PHASE)
         phases["reason"], phases["junction_quality"] = table["reason"], NO_JUNCTION
-        return Group(Sites(table, pool, places, sample_starts), phases, rows, order)
+        return Group(Sites(table, pool, loci, sample_starts), phases, rows, order)
 
 
 def _joined(ranges: np.ndarray) -> list[tuple[int, int]]:

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hapwec_cli.errors import HapwecError
-from hapwec_cli.formats.binary import TAB, find_byte, load_int32, load_uint8
-from hapwec_cli.formats.phase_fields import NOT_HETEROZYGOUS, Reason
-from hapwec_cli.formats.vcf_lines import (
+from hapwec_cli.formats.files.binary import TAB, find_byte, load_int32, load_uint8
+from hapwec_cli.formats.vcf.lines import (
     BAR,
     COLON,
     DOT,
@@ -26,7 +25,8 @@ from hapwec_cli.formats.vcf_lines import (
     nth_part,
     parse_genotype,
 )
-from hapwec_cli.kernels import Row, helper, kernel
+from hapwec_cli.model.phase import NOT_HETEROZYGOUS, Reason
+from hapwec_cli.runtime.kernels import Row, helper, kernel
 
 MAX_ALLELE = 200
 UNKNOWN_BASE = 4
@@ -66,11 +66,11 @@ _UNSUPPORTED, _NOT_DIPLOID = int(Reason.UNSUPPORTED_ALLELE), int(Reason.NOT_DIPL
 
 @dataclass(frozen=True)
 class Sites:
-    """The calls on some whole contigs, sorted by sample and then by `places`."""
+    """The calls on some whole contigs, sorted by sample and then by `loci`."""
 
     table: np.ndarray
     pool: np.ndarray
-    places: np.ndarray  # (contig << 32) + position
+    loci: np.ndarray
     sample_starts: np.ndarray
 
 

@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from hapwec_cli.evidence.collecting import END, Step
-from hapwec_cli.evidence.matrix import MAX_GAP, link_observations
-from hapwec_cli.evidence.observations import OBSERVATION
+from hapwec_cli.evidence.matrix_builder import MAX_GAP, link_observations
 from hapwec_cli.evidence.site_store import Group
 from hapwec_cli.evidence.sites import HETEROZYGOUS
-from hapwec_cli.formats.binary import join_rows
+from hapwec_cli.formats.files.binary import join_rows
+from hapwec_cli.model.loci import contig_of
+from hapwec_cli.model.observations import OBSERVATION
 
 STRETCH_SITES = 4_000
 LEARNING_SITES = 100  # with fewer, error rates stay at their priors
@@ -76,13 +77,13 @@ class _Cutter:
         self._limit = max(2 * self._count, _HELD_OBSERVATIONS)
 
     def _ends(self, seen: np.ndarray, reached: int) -> list[tuple[int, bool]]:
-        places = self._group.sites.places[self._sites]
-        contig_ends = np.append(np.flatnonzero(np.diff(places >> 32)) + 1, len(places))
+        loci = self._group.sites.loci[self._sites]
+        contig_ends = np.append(np.flatnonzero(np.diff(contig_of(loci))) + 1, len(loci))
         gaps = np.empty(0, np.int64)
         if np.diff(contig_ends, prepend=0).max() > STRETCH_SITES and not self._hi_c:
             gaps = self._gaps(seen)
-            gaps = gaps[places[gaps] != places[gaps - 1]]
-            gaps = gaps[places[gaps] + MAX_GAP < reached]  # a later read could still bridge others
+            gaps = gaps[loci[gaps] != loci[gaps - 1]]
+            gaps = gaps[loci[gaps] + MAX_GAP < reached]  # a later read could still bridge others
         ends: list[tuple[int, bool]] = []
         start = pooled_from = 0
         for contig_end in contig_ends.tolist():
@@ -93,7 +94,7 @@ class _Cutter:
                     break
                 cut = int(gaps[found])
                 cuts.append(cut)
-            finished = places[contig_end - 1] + MAX_GAP < reached
+            finished = loci[contig_end - 1] + MAX_GAP < reached
             for cut in cuts + [contig_end] * bool(finished):
                 learn = cut - start >= LEARNING_SITES
                 if not learn and ends and not ends[-1][1] and cut - pooled_from < STRETCH_SITES:
@@ -108,7 +109,7 @@ class _Cutter:
 
     def _gaps(self, seen: np.ndarray) -> np.ndarray:
         """The sites that no molecule ties to an earlier one."""
-        previous = link_observations(seen, self._group.sites.places)
+        previous = link_observations(seen, self._group.sites.loci)
         site, later = seen["site"] - self._sites[0], np.flatnonzero(previous >= 0)
         size = self._sites[-1] - self._sites[0] + 2
         opened = np.bincount(site[previous[later]] + 1, minlength=size)

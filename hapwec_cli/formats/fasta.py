@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from hapwec_cli.errors import HapwecError
-from hapwec_cli.formats.bgzf import is_bgzf
-from hapwec_cli.formats.htslib import Tool
-from hapwec_cli.formats.inputs import display_name, rereadable, scratch_folder, scratch_full
-from hapwec_cli.formats.output import FilePath
-from hapwec_cli.formats.text import read_pieces
+from hapwec_cli.formats.files.bgzf import is_bgzf
+from hapwec_cli.formats.files.htslib import Tool
+from hapwec_cli.formats.files.opening import display_name, rereadable, scratch_folder, scratch_full
+from hapwec_cli.formats.files.output import FilePath
+from hapwec_cli.formats.files.text import read_pieces
 
 _TITLE = re.compile(rb"(>[^\r\n]*)")
 

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hapwec_cli.errors import HapwecError
-from hapwec_cli.formats.inputs import display_name, rereadable
-from hapwec_cli.formats.output import FilePath
-from hapwec_cli.formats.text import read_pieces
+from hapwec_cli.formats.files.opening import display_name, rereadable
+from hapwec_cli.formats.files.output import FilePath
+from hapwec_cli.formats.files.text import read_pieces
 
 MAX_POSITION = 2**31 - 1
 _RANGE = re.compile(r"(.+):(\d[\d,]{0,24})(?:(-)(\d[\d,]{0,24})?)?", re.ASCII)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from hapwec_cli.evidence.matrix import ReadMatrix
-from hapwec_cli.evidence.observations import SPLICED
-from hapwec_cli.formats.phase_fields import NO_JUNCTION
+from hapwec_cli.evidence.matrix_builder import ReadMatrix
+from hapwec_cli.model.observations import SPLICED
+from hapwec_cli.model.phase import NO_JUNCTION
 from hapwec_cli.phasing.states import AS_PHASED, HOMOZYGOUS, NOISE, REVERSED
 from hapwec_cli.phasing.sweep import DROPPED, Beliefs
 

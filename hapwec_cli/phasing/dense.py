@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from hapwec_cli.evidence.matrix import ReadMatrix, build_matrix
-from hapwec_cli.evidence.observations import MAX_SCORE, OBSERVATION
+from hapwec_cli.evidence.matrix_builder import ReadMatrix, build_matrix
 from hapwec_cli.evidence.stretches import LEARNING_SITES
-from hapwec_cli.formats.phase_fields import Reason
+from hapwec_cli.model.observations import MAX_SCORE, OBSERVATION
+from hapwec_cli.model.phase import Reason
 from hapwec_cli.phasing.solve import Phasing, Settings, solve
 
 

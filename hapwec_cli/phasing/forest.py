@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hapwec_cli.kernels import helper, kernel, widen
 from hapwec_cli.phasing.levels import Links, find_root
+from hapwec_cli.runtime.kernels import helper, kernel, widen
 
 
 class _Forest(NamedTuple):

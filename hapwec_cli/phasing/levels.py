@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hapwec_cli.evidence.matrix import ReadMatrix
-from hapwec_cli.kernels import helper, kernel, widen
+from hapwec_cli.evidence.matrix_builder import ReadMatrix
+from hapwec_cli.runtime.kernels import helper, kernel, widen
 
 SUREST = 1 - 1e-6
 PHRED_PER_NAT = 10 / math.log(10)
@@ -37,7 +37,7 @@ class Links(NamedTuple):
 
 def first_level(matrix: ReadMatrix, biases: np.ndarray, ties: np.ndarray) -> Level:
     """The matrix row by row, without the entries whose bias is 0."""
-    level = _empty_level(matrix.rows, len(biases), len(matrix.places))
+    level = _empty_level(matrix.rows, len(biases), len(matrix.loci))
     _sort_by_row(matrix.entries, biases, ties, level)
     every = np.arange(level.column_count, dtype=np.int32)
     return collapse(level, every, np.ones(len(every), np.int8), len(every))

@@ -4,8 +4,8 @@ import numpy as np
 
 from hapwec_cli.completion.haplotypes import orient_columns
 from hapwec_cli.completion.weights import weights_by_quality
-from hapwec_cli.kernels import kernel, widen
 from hapwec_cli.phasing.levels import Level, Links, collapse, find_links, find_root, number_groups
+from hapwec_cli.runtime.kernels import kernel, widen
 
 WINDOW = 16
 _LARGEST_WINDOW = 64

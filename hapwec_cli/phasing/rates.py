@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros
 
-from hapwec_cli.evidence.matrix import (
+from hapwec_cli.evidence.matrix_builder import (
     HI_C_CONTACT,
     SAME_ALIGNMENT,
     SAME_BARCODE,
@@ -14,11 +14,11 @@ from hapwec_cli.evidence.matrix import (
     TIES,
     ReadMatrix,
 )
-from hapwec_cli.evidence.observations import CONTEXTS, ERROR_OF_QUALITY, MAX_SCORE
-from hapwec_cli.kernels import helper, kernel, widen
+from hapwec_cli.model.observations import CONTEXTS, ERROR_OF_QUALITY, MAX_SCORE
 from hapwec_cli.phasing.levels import PHRED_PER_NAT
 from hapwec_cli.phasing.states import AS_PHASED, MEANS, MIRROR, PRIORS, REVERSED, SLOPES, STATES
 from hapwec_cli.phasing.sweep import DROPPED, Beliefs, Chains, Haplotype
+from hapwec_cli.runtime.kernels import helper, kernel, widen
 
 # Errors that no quality shows, such as those of PCR and of placing a gap, by context.
 _HIDDEN_ERROR = np.array([0.001, 0.003, 0.01, 0.03])
@@ -125,7 +125,7 @@ def _apply(matrix: ReadMatrix, rates: Rates, trusted_rows: np.ndarray, model: Mo
         model.biases[index], model.call_classes[index] = bias if entry.score > 0 else -bias, kind
         band = 0
         if entry.previous >= 0:
-            distance = matrix.places[entry.column] - matrix.places[entries[entry.previous].column]
+            distance = matrix.loci[entry.column] - matrix.loci[entries[entry.previous].column]
             band = (63 - leading_zeros(distance | 1)) >> 1  # type: ignore[call-arg]
         model.tie_classes[index] = entry.tie * _DISTANCE_BANDS + band
         model.ties[index] = 1 - 2 * rates.tie_failures[model.tie_classes[index]]
@@ -168,7 +168,7 @@ def _count(
     """Sum the failures found and those expected. A read that alone decides a phase always agrees
     with it, so each is judged by the other reads only."""
     entries, starts, verdicts = matrix.entries, matrix.column_starts, beliefs.verdicts
-    for column in range(len(matrix.places)):
+    for column in range(len(matrix.loci)):
         start, end, states = starts[column], starts[column + 1], beliefs.states[column]
         if haplotype.blocks[column] == DROPPED or start == end:
             continue

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hapwec_cli.evidence.matrix import ReadMatrix
-from hapwec_cli.formats.phase_fields import Reason
+from hapwec_cli.evidence.matrix_builder import ReadMatrix
+from hapwec_cli.model.phase import Reason
 from hapwec_cli.phasing.blocks import Grown, grow_blocks
 from hapwec_cli.phasing.confidence import (
     cut_blocks,
@@ -165,7 +165,7 @@ class _Solver:
         blocks = self.haplotype.blocks
         numbers, firsts, sizes = np.unique(blocks, return_index=True, return_counts=True)
         firsts = np.sort(firsts[(numbers != DROPPED) & (sizes > 1)])
-        second = firsts[1:][np.diff(self.matrix.places[firsts]) == 0]
+        second = firsts[1:][np.diff(self.matrix.loci[firsts]) == 0]
         self.reasons[second], blocks[second] = Reason.WEAK_LINK, DROPPED
 
     def _result(self, sites: np.ndarray, junctions: np.ndarray) -> Phasing:

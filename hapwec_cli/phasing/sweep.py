@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hapwec_cli.evidence.matrix import ReadMatrix
-from hapwec_cli.evidence.observations import SPLICED
-from hapwec_cli.kernels import helper, kernel
+from hapwec_cli.evidence.matrix_builder import ReadMatrix
+from hapwec_cli.model.observations import SPLICED
 from hapwec_cli.phasing.levels import PHRED_PER_NAT, combine
 from hapwec_cli.phasing.states import AS_PHASED, KINDS, MEANS, REVERSED, SLOPES, STATES
+from hapwec_cli.runtime.kernels import helper, kernel
 
 DROPPED = -1  # in place of a block
 _RISING, _FALLING = np.maximum(SLOPES, 0), np.minimum(SLOPES, 0)
@@ -72,7 +72,7 @@ def sweep(
 
     With `move`, its signs change wherever that raises the likelihood; without, `bridges` is found.
     """
-    size, columns = len(chains.biases), len(matrix.places)
+    size, columns = len(chains.biases), len(matrix.loci)
     backward, forward, sides, agreements = np.zeros((4, size))
     states, verdicts = np.zeros((columns, STATES)), np.zeros((columns, 4))
     junctions, bridges = np.zeros((2, columns))

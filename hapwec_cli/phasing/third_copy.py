@@ -11,16 +11,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hapwec_cli.evidence.matrix import ReadMatrix
-from hapwec_cli.evidence.observations import (
+from hapwec_cli.evidence.matrix_builder import ReadMatrix
+from hapwec_cli.model.observations import (
     CLIPPED_LEFT,
     CLIPPED_RIGHT,
     LONG_READ,
     SPLICED,
     SUBSTITUTION,
 )
-from hapwec_cli.kernels import helper, kernel
 from hapwec_cli.phasing.levels import combine
+from hapwec_cli.runtime.kernels import helper, kernel
 
 # What a site shows, for the strand's rows against the others.
 OWN, OPPOSITE, OTHERS_SPLIT, UNINFORMATIVE = range(4)
@@ -45,7 +45,7 @@ class ThirdCopies(NamedTuple):
 
 
 def find_third_copies(matrix: ReadMatrix, biases: np.ndarray, use_depth: bool) -> ThirdCopies:
-    found = ThirdCopies(np.zeros(matrix.rows, bool), np.zeros(len(matrix.places), bool))
+    found = ThirdCopies(np.zeros(matrix.rows, bool), np.zeros(len(matrix.loci), bool))
     depths = np.diff(matrix.column_starts)
     typical, deep = _even_depth(depths[depths > 0]) if use_depth and depths.any() else (0.0, np.inf)
     # Short reads form no strands, so only their depth gives a copy away. Fragments have no ends.

@@ -1,1 +1,1 @@
-"""Setting reads beside a phased VCF: tagging them, and inspecting a pair of variants."""
+"""Deciding which haplotype each read came from, and marking it so."""

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from hapwec_cli.evidence.matrix import MAX_BARCODE_GAP
-from hapwec_cli.evidence.molecules import identify_molecule
-from hapwec_cli.evidence.snippets import ReadFilter, measure_cigar, sample_of, shape_flags
-from hapwec_cli.formats.bam_records import (
+from hapwec_cli.evidence.matrix_builder import MAX_BARCODE_GAP
+from hapwec_cli.evidence.reads.molecules import identify_molecule
+from hapwec_cli.evidence.reads.snippets import ReadFilter, measure_cigar, sample_of, shape_flags
+from hapwec_cli.formats.bam.records import (
     SECONDARY,
     SUPPLEMENTARY,
     UNMAPPED,
@@ -14,9 +14,9 @@ from hapwec_cli.formats.bam_records import (
     record_at,
     tag_end,
 )
-from hapwec_cli.formats.bgzf import corrupt
-from hapwec_cli.formats.binary import NEWLINE, TAB, ZERO, load_uint16, put_bytes, put_count
-from hapwec_cli.kernels import helper, kernel
+from hapwec_cli.formats.files.bgzf import corrupt
+from hapwec_cli.formats.files.binary import NEWLINE, TAB, ZERO, load_uint16, put_bytes, put_count
+from hapwec_cli.runtime.kernels import helper, kernel
 
 ROW = np.dtype(
     [

@@ -7,10 +7,10 @@ import numpy as np
 
 from hapwec_cli.evaluation.blocks import find_blocks
 from hapwec_cli.evidence.collecting import END, Step
-from hapwec_cli.evidence.matrix import MAX_BARCODE_GAP
-from hapwec_cli.evidence.observations import BARCODED, ERROR_OF_QUALITY, SUBSTITUTION
-from hapwec_cli.formats.binary import join_rows
-from hapwec_cli.formats.phased_calls import PHASED
+from hapwec_cli.evidence.matrix_builder import MAX_BARCODE_GAP
+from hapwec_cli.formats.files.binary import join_rows
+from hapwec_cli.formats.vcf.phased_calls import PHASED
+from hapwec_cli.model.observations import BARCODED, ERROR_OF_QUALITY, SUBSTITUTION
 
 # Errors that no base quality shows: of PCR, of placing a gap, and of the call itself.
 _HIDDEN_ERROR, _HIDDEN_GAP_ERROR = 0.003, 0.02

@@ -5,9 +5,9 @@ import pytest
 
 from hapwec_cli import HapwecError
 from hapwec_cli.association.regions import count_haplotypes, members_of_regions
-from hapwec_cli.formats.genotypes import read_genotypes
-from hapwec_cli.formats.spreadsheets import read_measurements
-from hapwec_cli.formats.trees import read_tree
+from hapwec_cli.formats.cohort.genotypes import read_genotypes
+from hapwec_cli.formats.tables.spreadsheets import read_measurements
+from hapwec_cli.formats.tables.trees import read_tree
 
 NAN = np.nan
 

@@ -11,7 +11,7 @@ import pytest
 from toy import NEXT_BASE, Record, Toy
 
 from hapwec_cli import HapwecError, assemble
-from hapwec_cli.formats.bgzf import EOF_BLOCK, compress
+from hapwec_cli.formats.files.bgzf import EOF_BLOCK, compress
 
 
 def phased(reads="reads.bam", calls="calls.vcf", **options):

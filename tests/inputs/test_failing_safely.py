@@ -10,7 +10,7 @@ import pytest
 from files import refused, to_bcf
 from running import COMMAND, refusal
 
-from hapwec_cli import assemble, pipeline
+from hapwec_cli import assemble
 
 ASSEMBLE = ["assemble", "reads.bam", "calls.vcf"]
 
@@ -108,7 +108,7 @@ def test_a_signal_leaves_no_file_and_no_child(whole, folder, number):
 
 
 def test_a_failing_worker_fails_the_run(written, monkeypatch):
-    monkeypatch.setattr(pipeline, "phase_stretch", lambda *arguments: 1 / 0)
+    monkeypatch.setattr("hapwec_cli.commands.assemble.phase_stretch", lambda *arguments: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         assemble("reads.bam", "calls.vcf", "out.vcf", threads=2)
     assert not os.path.exists("out.vcf")

@@ -11,7 +11,7 @@ import pytest
 import hapwec_cli
 
 CALLEE = """
-from hapwec_cli.kernels import helper
+from hapwec_cli.runtime.kernels import helper
 @helper
 def step(value):
     return value + 1
@@ -19,7 +19,7 @@ def step(value):
 CALLER = """
 import logging
 from hapwec_cli.callee import step
-from hapwec_cli.kernels import kernel
+from hapwec_cli.runtime.kernels import kernel
 @kernel
 def twice(value):
     return step(step(value))
@@ -34,8 +34,9 @@ CACHE = Path("home", "cache", "hapwec", hapwec_cli.__version__)
 def package(folder, monkeypatch):
     for name in ("hapwec_cli", "home", "tmp"):
         (folder / name).mkdir()
-    for name in ("__init__.py", "errors.py", "kernels.py", "kernel_cache.py"):
-        shutil.copy(Path(hapwec_cli.__file__).with_name(name), "hapwec_cli")
+    Path("hapwec_cli/runtime").mkdir(parents=True)
+    for name in ("__init__.py", "errors.py", "runtime/kernels.py", "runtime/kernel_cache.py"):
+        shutil.copy(Path(hapwec_cli.__file__).parent / name, Path("hapwec_cli", name))
     Path("hapwec_cli/callee.py").write_text(CALLEE)
     Path("hapwec_cli/caller.py").write_text(CALLER)
     monkeypatch.delenv("HAPWEC_CACHE_DIR", raising=False)

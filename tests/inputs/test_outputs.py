@@ -13,7 +13,7 @@ from running import succeed
 from toy import call_of, rows_of, snv
 
 from hapwec_cli import __version__, assemble
-from hapwec_cli.formats.phase_fields import DECLARATIONS, Reason
+from hapwec_cli.model.phase import DECLARATIONS, Reason
 
 
 def genotypes(records):

@@ -19,14 +19,14 @@ from files import recut
 from toy import COLUMNS, rows_of
 
 from hapwec_cli.evidence.sites import parse_sites
-from hapwec_cli.formats.alignments import open_reads
-from hapwec_cli.formats.bam_records import cigar_range, find_tags, record_at
-from hapwec_cli.formats.bgzf import EOF_BLOCK, compress, read_range
-from hapwec_cli.formats.phase_fields import NOT_HETEROZYGOUS, PHASE, Reason
-from hapwec_cli.formats.phase_table import table_rows
-from hapwec_cli.formats.vcf import open_vcf
-from hapwec_cli.formats.vcf_rewrite import rewrite_records
-from hapwec_cli.workers import Workers
+from hapwec_cli.formats.bam.alignments import open_reads
+from hapwec_cli.formats.bam.records import cigar_range, find_tags, record_at
+from hapwec_cli.formats.files.bgzf import EOF_BLOCK, compress, read_range
+from hapwec_cli.formats.tables.phase_table import table_rows
+from hapwec_cli.formats.vcf.reader import open_vcf
+from hapwec_cli.formats.vcf.rewrite import rewrite_records
+from hapwec_cli.model.phase import NOT_HETEROZYGOUS, PHASE, Reason
+from hapwec_cli.runtime.workers import Workers
 
 SEEDS = range(5)
 
@@ -120,8 +120,8 @@ def their_record(read):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_our_bam_reader_and_pysam_agree_on_every_record(seed, monkeypatch):
-    monkeypatch.setattr("hapwec_cli.formats.bam_stream._STORED_BYTES", 30_000)
-    monkeypatch.setattr("hapwec_cli.formats.alignments._SPAN_BYTES", 30_000)
+    monkeypatch.setattr("hapwec_cli.formats.bam.stream._STORED_BYTES", 30_000)
+    monkeypatch.setattr("hapwec_cli.formats.bam.alignments._SPAN_BYTES", 30_000)
     write_random_bam(chance := random.Random(seed))
     pysam.index(*["-c"] * (seed % 2), "random.bam")
     places = sorted((chance.randrange(3), chance.randrange(10**6)) for _ in range(15))

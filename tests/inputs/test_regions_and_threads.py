@@ -13,7 +13,8 @@ from toy import rows_of
 
 from hapwec_cli import assemble
 from hapwec_cli.evidence import collecting, site_store
-from hapwec_cli.formats import alignments, bam_stream
+from hapwec_cli.formats.bam import alignments
+from hapwec_cli.formats.bam import stream as bam_stream
 
 
 def places(text):

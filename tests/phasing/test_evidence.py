@@ -9,13 +9,13 @@ import pysam
 import pytest
 from toy import Read, snv
 
-from hapwec_cli.evidence import calling, snippets
-from hapwec_cli.evidence.matrix import SAME_ALIGNMENT, SAME_TEMPLATE, build_matrix
-from hapwec_cli.evidence.observations import OBSERVATION
+from hapwec_cli.evidence.job import Selection, open_inputs
+from hapwec_cli.evidence.matrix_builder import SAME_ALIGNMENT, SAME_TEMPLATE, build_matrix
+from hapwec_cli.evidence.reads import calling, snippets
 from hapwec_cli.evidence.samples import Ownership
-from hapwec_cli.inputs import Selection, open_inputs
-from hapwec_cli.kernels import kernel
-from hapwec_cli.workers import Workers
+from hapwec_cli.model.observations import OBSERVATION
+from hapwec_cli.runtime.kernels import kernel
+from hapwec_cli.runtime.workers import Workers
 
 
 @kernel

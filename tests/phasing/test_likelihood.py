@@ -86,9 +86,9 @@ def test_sweeps_climb_until_no_site_or_junction_would_gain(seed):
         before = height(signs)
         swept(matrix, biases, ties, signs, CLEAN_ONLY, True)
         assert height(signs) >= before - 1e-9
-    places = np.arange(len(signs))
-    for site in places:
-        for changed in (places == site, places >= site):
+    loci = np.arange(len(signs))
+    for site in loci:
+        for changed in (loci == site, loci >= site):
             assert height(np.where(changed, -signs, signs)) <= height(signs) + 1e-2
 
 

@@ -8,7 +8,7 @@ from toy import NEXT_BASE, REFERENCE, Read, Record, call_of, rows_of, snv
 
 import hapwec_cli
 from hapwec_cli.evidence import collecting, stretches
-from hapwec_cli.formats import alignments
+from hapwec_cli.formats.bam import alignments
 
 WITH_AND_WITHOUT = pytest.mark.parametrize("reference", [[], ["-r", "ref.fa"]])
 

@@ -5,7 +5,7 @@ import pytest
 from matrices import random_reads, switches
 from scipy.sparse.csgraph import connected_components
 
-from hapwec_cli.formats.phase_fields import Reason
+from hapwec_cli.model.phase import Reason
 from hapwec_cli.phasing.dense import dense_matrix, solve_dense
 from hapwec_cli.phasing.solve import Settings, solve
 

@@ -1,0 +1,121 @@
+"""`assemble`: reads and calls in, phased calls out."""
+
+import json
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import asdict
+from functools import partial
+
+from hapwec_cli import __version__
+from hapwec_cli.commands.solving import phase_stretch
+from hapwec_cli.errors import require_range
+from hapwec_cli.evaluation.summary import Summary, Tally, peak_memory_mb
+from hapwec_cli.evidence.identity import IdentityCheck
+from hapwec_cli.evidence.job import Inputs, Selection, open_inputs
+from hapwec_cli.evidence.site_store import Group
+from hapwec_cli.evidence.stretches import Stretch, cut_stretches
+from hapwec_cli.formats.files.opening import several
+from hapwec_cli.formats.files.output import FilePath, refuse_overwriting, whole_file
+from hapwec_cli.formats.vcf.phased_output import choose_format, phased_header, write_phased
+from hapwec_cli.phasing.solve import Settings
+from hapwec_cli.runtime.progress import progress_bar
+from hapwec_cli.runtime.workers import Workers
+
+
+def assemble(
+    reads: FilePath | Sequence[FilePath],
+    variants: FilePath,
+    output: FilePath | None = None,
+    *,
+    reference: FilePath | None = None,
+    format: str | None = None,
+    samples: str | Sequence[str] = (),
+    regions: FilePath | Sequence[FilePath] = (),
+    threads: int | None = None,
+    min_pq: int = Settings.min_site_quality,
+    min_jq: int = Settings.min_junction_quality,
+    min_mapq: int = Selection.min_mapq,
+    refine: bool = True,
+    hic: bool = False,
+    include_filtered: bool = False,
+    ignore_read_groups: bool = False,
+    identity_check: bool = True,
+    summary: FilePath | None = None,
+    progress: bool = False,
+) -> Summary:
+    """Phase the heterozygous calls of `variants` with `reads`, and write them to `output`.
+
+    `reads` is one or more BAM, CRAM, SAM or fragment files, and `variants` is a VCF or BCF.
+    Without `output`, the result goes to standard output. The other arguments are the options of
+    `hapwec assemble`; `progress` shows a bar if standard error is a terminal.
+
+    Returns the run's counts and timings. Bad input raises `HapwecError`, and leaves no output.
+    """
+    marks = [time.perf_counter()]
+    reads, kind = several(reads), choose_format(output, format)
+    selection = Selection(
+        several(samples), several(regions), min_mapq, hic, include_filtered, ignore_read_groups
+    )
+    require_range("min_pq", min_pq, 0, 60)
+    require_range("min_jq", min_jq, 0, 60)
+    refuse_overwriting([output or "-", summary], [*reads, variants, reference, *selection.regions])
+    with ExitStack() as outputs, ExitStack() as cleanup:
+        summary_draft = outputs.enter_context(whole_file(summary)) if summary else None
+        draft = outputs.enter_context(whole_file(output))
+        workers = Workers(threads)
+        inputs = open_inputs(reads, variants, reference, selection, workers, cleanup)
+        cleanup.enter_context(workers)  # last in, so that threads end before their files close
+        vcf, store = inputs.vcf, inputs.store
+        header = phased_header(vcf, store.last_position, len(inputs.columns) == len(vcf.samples))
+        marks.append(time.perf_counter())
+        tally = _phase(inputs, Settings(refine, min_pq, min_jq), identity_check, progress)
+        marks.append(time.perf_counter())
+        write_phased(
+            draft, kind, header, vcf, inputs.columns, store.results(), store.last_position, workers
+        )
+        marks.append(time.perf_counter())
+        result = Summary(
+            __version__,
+            tally.summaries(),
+            store.record_count,
+            workers.threads,
+            _stage_seconds(marks),
+            peak_memory_mb(),
+        )
+        if summary_draft:
+            summary_draft.write_text(json.dumps(asdict(result), indent=2) + "\n")
+    result.explain_empty_samples()
+    return result
+
+
+def _phase(inputs: Inputs, settings: Settings, identity_check: bool, progress: bool) -> Tally:
+    collector, store = inputs.collector, inputs.store
+    identity = IdentityCheck(inputs.samples, inputs.vcf.name, bool(inputs.vcf.regions))
+    tally = Tally(inputs.samples)
+    steps = collector.steps(store.groups(collector.plan.names))
+    stretches = cut_stretches(map(identity.add, steps) if identity_check else steps, collector.hi_c)
+    with progress_bar(store.heterozygous_count, " sites", progress) as advance:
+        for done in collector.workers.map(partial(_phase_part, settings), stretches):
+            if isinstance(done, Group):
+                store.keep(done)
+                tally.add(done)
+            else:
+                advance(done)
+    identity.finish()
+    return tally
+
+
+def _phase_part(settings: Settings, part: Stretch | Group) -> int | Group:
+    if isinstance(part, Group):
+        return part
+    phase_stretch(part, settings)
+    return len(part.sites)
+
+
+def _stage_seconds(marks: list[float]) -> dict[str, float]:
+    stages = zip(("variants", "phasing", "writing"), marks, marks[1:], strict=False)
+    return {
+        name: round(end - start, 3)
+        for name, start, end in [*stages, ("total", marks[0], marks[-1])]
+    }

@@ -1,0 +1,78 @@
+"""A fragment file's ready-called alleles as observations."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from hapwec_cli.errors import HapwecError
+from hapwec_cli.evidence.sites import HETEROZYGOUS, HOMOZYGOUS, Sites, parse_sites
+from hapwec_cli.formats.tables.fragments import HI_C, Fragments
+from hapwec_cli.formats.vcf.reader import Vcf
+from hapwec_cli.model.observations import (
+    BARCODED,
+    HI_C_MATES,
+    MAX_SCORE,
+    OBSERVATION,
+    SECOND_READ,
+)
+
+_UNKNOWN_MAPPING_QUALITY = 255
+_NO_GAPS = 60
+_MOST_CONTRADICTED = 0.1
+_SAME_CALLS = "give the very VCF that the fragments were made from"
+
+
+def check_fragments(fragments: Fragments, vcf: Vcf, columns: Sequence[int]) -> None:
+    """Fragments name records by number, so with any other VCF they would give a wrong phase."""
+    records = contradicted = 0
+    for batch in replace(vcf, regions=None).batches():
+        sites, _ = parse_sites(batch, vcf.slots(columns), True, vcf.name)
+        only_allele = np.zeros(len(batch.positions), np.int8)  # -1 for a heterozygous call
+        only_allele[sites["record"]] = np.where(sites["role"] == HOMOZYGOUS, 1, -1)
+        first, last = np.searchsorted(fragments.records, [records, records + len(only_allele)])
+        expected = only_allele[fragments.records[first:last] - records]
+        contradicted += int((expected == (fragments.calls["allele"][first:last] == 0)).sum())
+        records += len(only_allele)
+    last = fragments.calls[-1]
+    if last["record"] >= records:
+        raise HapwecError(
+            f"{fragments.name}, line {last['line']}: names variant {last['record'] + 1}, but"
+            f" {vcf.name} has {records}; {_SAME_CALLS}"
+        )
+    if contradicted > _MOST_CONTRADICTED * len(fragments.calls):
+        raise HapwecError(
+            f"{fragments.name}: {contradicted / len(fragments.calls):.0%} of its alleles contradict"
+            f" calls that are not heterozygous in {vcf.name}; {_SAME_CALLS}"
+        )
+
+
+def observe_fragments(
+    fragments: Fragments, sites: Sites, chosen: np.ndarray, sample: int, salt: int
+) -> np.ndarray:
+    table = sites.table
+    chosen = chosen[(table["role"][chosen] == HETEROZYGOUS) & (table["sample"][chosen] == sample)]
+    firsts = np.searchsorted(fragments.records, table["record"][chosen], "left")
+    counts = np.searchsorted(fragments.records, table["record"][chosen], "right") - firsts
+    site = np.repeat(chosen, counts)
+    calls = fragments.calls.take(
+        np.arange(len(site)) + np.repeat(firsts - np.cumsum(counts) + counts, counts)
+    )
+    # 0 and 1 are the genotype's two alleles; a higher digit is an allele's number.
+    allele, quality = calls["allele"], np.minimum(calls["quality"], MAX_SCORE).astype(np.int8)
+    is_higher = (allele == 1) | (allele == table["higher"][site])
+    barcoded = calls["barcode"] != 0
+    seen = np.zeros(len(site), OBSERVATION)
+    seen["molecule"] = np.where(
+        barcoded, calls["barcode"], calls["line"].astype(np.int64) + (salt << 32)
+    )
+    seen["site"], seen["start"] = site, calls["line"]
+    seen["score"] = np.where(is_higher, quality, -quality * (allele == 0))
+    seen["mapping_quality"] = _UNKNOWN_MAPPING_QUALITY
+    seen["insertion_quality"] = seen["deletion_quality"] = _NO_GAPS
+    seen["flags"] = (
+        BARCODED * barcoded
+        + SECOND_READ * calls["second_mate"]
+        + HI_C_MATES * (calls["kind"] == HI_C)
+    )
+    return seen

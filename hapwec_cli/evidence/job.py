@@ -1,0 +1,102 @@
+"""Opening a job's reads, calls and reference, and checking that they belong together."""
+
+import os
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from hapwec_cli.errors import HapwecError, require_range
+from hapwec_cli.evidence.collecting import Collector
+from hapwec_cli.evidence.contigs import ABSENT, ContigPlan, plan_contigs
+from hapwec_cli.evidence.fragments import check_fragments
+from hapwec_cli.evidence.samples import match_samples
+from hapwec_cli.evidence.site_store import SiteStore
+from hapwec_cli.formats.bam.alignments import Alignments, open_reads
+from hapwec_cli.formats.fasta import Reference
+from hapwec_cli.formats.files.opening import refuse_sharing_standard_input
+from hapwec_cli.formats.files.output import FilePath
+from hapwec_cli.formats.regions import Region, RegionSet
+from hapwec_cli.formats.tables.fragments import HI_C, Fragments
+from hapwec_cli.formats.vcf.reader import Vcf, open_vcf
+from hapwec_cli.runtime.workers import Workers
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which calls and reads a job uses."""
+
+    samples: Sequence[str] = ()
+    regions: Sequence[FilePath] = ()
+    min_mapq: int = 20
+    hic: bool = False
+    include_filtered: bool = False
+    ignore_read_groups: bool = False
+
+    def __post_init__(self) -> None:
+        require_range("min_mapq", self.min_mapq, 0, 255)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    vcf: Vcf
+    columns: list[int]  # of the samples that have reads
+    store: SiteStore
+    collector: Collector
+
+    @property
+    def samples(self) -> list[str]:
+        return [self.vcf.samples[column] for column in self.columns]
+
+
+def open_inputs(
+    reads: Sequence[FilePath],
+    variants: FilePath,
+    reference: FilePath | None,
+    selection: Selection,
+    workers: Workers,
+    cleanup: ExitStack,
+) -> Inputs:
+    _refuse_repeats(reads, [variants, reference, *selection.regions])
+    genome = Reference(reference, cleanup) if reference else None
+    sources = [open_reads(path, genome, cleanup) for path in reads]
+    files = [source for source in sources if isinstance(source, Alignments)]
+    fragment_files = [source for source in sources if isinstance(source, Fragments)]
+    contigs = {contig for file in files for contig in file.header.contig_lengths}
+    # Fragments count the VCF's records from its start, so none may be skipped.
+    vcf = cleanup.enter_context(open_vcf(variants, selection.regions, not fragment_files, contigs))
+    match = match_samples(vcf, sources, selection.samples, selection.ignore_read_groups)
+    store = SiteStore(vcf, match.columns, selection.include_filtered, cleanup)
+    plan = plan_contigs(vcf, store.last_position, files, genome)
+    if vcf.regions:
+        for file in files:
+            file.narrow(_regions_in(file, vcf.regions, plan))
+    for fragments in fragment_files:
+        check_fragments(fragments, vcf, match.columns)
+    hi_c = selection.hic or any((f.calls["kind"] == HI_C).any() for f in fragment_files)
+    collector = Collector(
+        sources, match.ownerships, plan, genome, selection.min_mapq, hi_c, workers
+    )
+    return Inputs(vcf, match.columns, store, collector)
+
+
+def _refuse_repeats(reads: Sequence[FilePath], others: Sequence[FilePath | None]) -> None:
+    if not reads:
+        raise HapwecError("no reads were given; name a BAM, CRAM, SAM or fragment file")
+    refuse_sharing_standard_input(*reads, *others)
+    seen = set()
+    for path in reads:
+        if os.path.realpath(path) in seen:
+            raise HapwecError(
+                f"{path}: given twice, which would count each read twice; give it once"
+            )
+        seen.add(os.path.realpath(path))
+
+
+def _regions_in(file: Alignments, regions: RegionSet, plan: ContigPlan) -> list[Region]:
+    names = list(file.header.contig_lengths)
+    return [
+        Region(names[number], start, end)
+        for contig, number in zip(plan.names, plan.in_reads[file], strict=True)
+        if number != ABSENT
+        for start, end in regions.edges[contig].reshape(-1, 2).tolist()
+    ]

@@ -1,0 +1,1 @@
+"""Aligned reads as evidence: their molecules, and the alleles that they show."""

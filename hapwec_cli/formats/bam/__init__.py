@@ -1,0 +1,1 @@
+"""Aligned reads: BAM, CRAM and SAM."""

@@ -1,0 +1,79 @@
+"""Making a BAI while its BAM is written, which saves inflating the whole file again."""
+
+import struct
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hapwec_cli.formats.files.bgzf import OFFSET_BITS
+
+BAI_LIMIT = 1 << 29
+_WINDOW_BITS, _DEPTH, _COUNTS_BIN = 14, 5, 37450
+_KEY, _START, _END, _MAPPED, _UNMAPPED = range(5)  # of a chunk; its key is (contig << 32) + bin
+
+
+class IndexPart(NamedTuple):
+    """What some consecutive records add to an index."""
+
+    chunks: np.ndarray
+    windows: np.ndarray  # (contig << 32) + window, wherever a record reaches a new one
+    window_starts: np.ndarray  # and that record's virtual offset
+
+    def moved(self, shift: int) -> "IndexPart":
+        chunks = self.chunks + [0, shift, shift, 0, 0]
+        return IndexPart(chunks, self.windows, self.window_starts + shift)
+
+
+def index_part(spans: np.ndarray, offsets: np.ndarray) -> IndexPart:
+    """`spans` gives each record's `contig`, `start`, `end` and whether it is `mapped`."""
+    origins, mapped = spans["contig"].astype(np.int64) << 32, spans["mapped"]
+    first = np.clip(spans["start"], 0, BAI_LIMIT - 1) >> _WINDOW_BITS
+    last = np.maximum(np.minimum(spans["end"] - 1, BAI_LIMIT - 1) >> _WINDOW_BITS, first)
+    shifts = (np.frexp(first ^ last)[1] + 2) // 3 * 3  # of the smallest bin that holds both
+    bins = ((1 << 3 * _DEPTH - shifts) - 1) // 7 + (first >> shifts)
+    chunks = np.column_stack([origins + bins, offsets[:-1], offsets[1:], mapped, ~mapped])
+    return IndexPart(_merged(chunks), *_advances(origins + last, offsets[:-1]))
+
+
+def bai_bytes(parts: Sequence[IndexPart], contigs: int) -> bytes:
+    chunks, windows, starts = map(np.concatenate, zip(*parts, strict=True))
+    chunks, (windows, starts) = _merged(chunks), _advances(windows, starts)
+    origins = np.arange(contigs + 1) << 32
+    bounds, reached = np.searchsorted(chunks[:, _KEY], origins), np.searchsorted(windows, origins)
+    content = [b"BAI\1", struct.pack("<i", contigs)]
+    for contig in range(contigs):
+        own = chunks[bounds[contig] : bounds[contig + 1]]
+        content.append(_bins(own) if len(own) else struct.pack("<i", 0))
+        last = windows[reached[contig + 1] - 1] if len(own) else -1
+        linear = starts[np.searchsorted(windows, np.arange(origins[contig], last + 1))]
+        content += [struct.pack("<i", len(linear)), linear.tobytes()]
+    return b"".join([*content, struct.pack("<Q", chunks[: bounds[0], _MAPPED:].sum())])
+
+
+def _merged(chunks: np.ndarray) -> np.ndarray:
+    """Sorted by bin, with those of a bin that meet in one compressed block made one."""
+    if not len(chunks):
+        return chunks
+    chunks = chunks[np.argsort(chunks[:, _KEY], kind="stable")]
+    apart = chunks[1:, _START] >> OFFSET_BITS > chunks[:-1, _END] >> OFFSET_BITS
+    firsts = np.flatnonzero(np.append(True, apart | (np.diff(chunks[:, _KEY]) != 0)))
+    merged = chunks[firsts]
+    merged[:, _END] = np.maximum.reduceat(chunks[:, _END], firsts)
+    merged[:, _MAPPED:] = np.add.reduceat(chunks[:, _MAPPED:], firsts)
+    return merged
+
+
+def _advances(windows: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    further = np.diff(np.maximum.accumulate(np.append(-1, windows))) > 0
+    return windows[further], starts[further]
+
+
+def _bins(chunks: np.ndarray) -> bytes:
+    bins, firsts, counts = np.unique(
+        chunks[:, _KEY] & 0xFFFFFFFF, return_index=True, return_counts=True
+    )
+    listed = np.insert(chunks[:, [_START, _END]].ravel(), 2 * firsts, bins + (counts << 32))
+    totals = chunks[:, _START].min(), chunks[:, _END].max(), *chunks[:, _MAPPED:].sum(0)
+    counted = struct.pack("<II4Q", _COUNTS_BIN, 2, *totals)
+    return struct.pack("<i", len(bins) + 1) + listed.tobytes() + counted

@@ -1,0 +1,1 @@
+"""The genotypes of many samples, as allele counts."""

@@ -1,0 +1,1 @@
+"""Bytes: opening, compressing, indexing and safely writing files."""

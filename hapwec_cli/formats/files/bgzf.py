@@ -1,0 +1,169 @@
+"""BGZF: the chain of small gzip blocks that BAM, BCF and indexed VCF are stored in."""
+
+import ctypes
+import os
+import struct
+from collections.abc import Iterable, Iterator
+from typing import Any, BinaryIO
+
+import deflate
+import llvmlite.binding
+import numpy as np
+from deflate import _deflate
+from numba import types
+
+from hapwec_cli.errors import HapwecError
+from hapwec_cli.formats.files.binary import as_array, load_uint16, load_uint32
+from hapwec_cli.runtime.kernels import helper, kernel
+
+BLOCK_HEADER = bytes.fromhex("1f8b08040000000000ff060042430200")
+EOF_BLOCK = BLOCK_HEADER + bytes.fromhex("1b0003000000000000000000")
+MAX_BLOCK = 1 << 16
+MAX_PAYLOAD = 0xFF00  # leaves room for data that does not compress
+OFFSET_BITS = 16  # a virtual offset is (block's place in the file << 16) | place in the block
+_MAGIC, _SIZE_FIELD = 0x04088B1F, 0x00024342
+_FIXED_HEADER, _TRAILER = 12, 8
+
+
+def _libdeflate(name: str, arguments: int) -> Any:
+    """Called from kernels, libdeflate fills our buffer directly and never waits for the GIL."""
+    function = getattr(ctypes.CDLL(_deflate.__file__), f"libdeflate_{name}")
+    llvmlite.binding.add_symbol(f"hapwec_{name}", ctypes.cast(function, ctypes.c_void_p).value)
+    result = types.intp if name.startswith("alloc") else types.int32
+    return types.ExternalFunction(f"hapwec_{name}", result(*[types.intp] * arguments))
+
+
+_new_decompressor = _libdeflate("alloc_decompressor", 0)
+_free_decompressor = _libdeflate("free_decompressor", 1)
+_gunzip = _libdeflate("gzip_decompress", 6)
+
+
+def is_bgzf(start: bytes) -> bool:
+    return start[:4] == BLOCK_HEADER[:4] and BLOCK_HEADER[12:] in start[12:64]
+
+
+def truncated(name: str) -> HapwecError:
+    return HapwecError(f"{name}: truncated (its end marker is missing); copy or make it again")
+
+
+def corrupt(name: str, what: str = "a compressed block is damaged") -> HapwecError:
+    return HapwecError(f"{name}: corrupt ({what}); copy or make it again")
+
+
+def tail_of(file: BinaryIO, size: int) -> bytes:
+    return os.pread(file.fileno(), size, max(os.fstat(file.fileno()).st_size - size, 0))
+
+
+def ends_with(file: BinaryIO, marker: bytes) -> bool:
+    return tail_of(file, len(marker)) == marker
+
+
+def inflate(blocks: np.ndarray, name: str, headroom: int = 0) -> np.ndarray:
+    """The content of the whole blocks in `blocks`, checksums verified, after `headroom` bytes."""
+    used, size = _measure(blocks, len(blocks))
+    content = np.empty(headroom + size, np.uint8)
+    if used < 0 or not _inflate(blocks, used, content[headroom:]):
+        raise corrupt(name)
+    return content
+
+
+def read_blocks(file: BinaryIO, name: str, start: bytes, size: int) -> Iterator[np.ndarray]:
+    """Runs of whole blocks of about `size` bytes, from `start` and then `file`, to its end."""
+    rest, ending = start, b""
+    while data := rest + (more := file.read(size)):
+        used, _ = _measure(as_array(data), len(data))
+        if used < 0:
+            raise corrupt(name)
+        if not used and not more:
+            raise truncated(name)
+        if used:
+            ending = data[max(used - len(EOF_BLOCK), 0) : used]
+            yield as_array(data)[:used]
+        rest = data[used:]
+    if ending != EOF_BLOCK:
+        raise truncated(name)
+
+
+def read_range(file: BinaryIO, name: str, start: int, end: int) -> np.ndarray | None:
+    """The content between two virtual offsets, or None if they are not offsets in this file."""
+    first, skip = divmod(start, MAX_BLOCK)
+    last, keep = divmod(end, MAX_BLOCK)
+    if not 0 <= first <= last <= os.fstat(file.fileno()).st_size:
+        return None
+    blocks = as_array(os.pread(file.fileno(), last - first + MAX_BLOCK * (keep > 0), first))
+    used, size = _measure(blocks, last - first)
+    if used < 0 and is_bgzf(blocks[:64].tobytes()):
+        raise corrupt(name)  # the offset is right, but the chain of blocks breaks after it
+    if used != last - first:
+        return None
+    used, _ = _measure(blocks, used + (keep > 0))
+    content = inflate(blocks[: max(used, 0)], name)
+    return as_array(content[skip : size + keep].data) if size + keep <= len(content) else None
+
+
+def compress(content: bytes | np.ndarray, level: int = 6) -> bytes:
+    """`content` as BGZF blocks, without the end marker."""
+    view = memoryview(content)  # type: ignore[arg-type]
+    parts: list[Any] = []
+    for start in range(0, len(view), MAX_PAYLOAD):
+        payload = view[start : start + MAX_PAYLOAD]
+        packed = deflate.deflate_compress(payload, level)
+        size = len(BLOCK_HEADER) + 2 + len(packed) + _TRAILER
+        trailer = struct.pack("<II", deflate.crc32(payload), len(payload))
+        parts += [BLOCK_HEADER, struct.pack("<H", size - 1), packed, trailer]
+    return b"".join(parts)
+
+
+def write_blocks(file: BinaryIO, blocks: Iterable[bytes]) -> None:
+    file.writelines(blocks)
+    file.write(EOF_BLOCK)
+
+
+@helper
+def _block_size(data: np.ndarray, at: int) -> int:
+    """The size of the block at `at`: 0 if it is not all there, -1 if it is no block."""
+    if at + _FIXED_HEADER > len(data):
+        return 0
+    if load_uint32(data, at) != _MAGIC:
+        return -1
+    field = at + _FIXED_HEADER
+    fields_end = field + load_uint16(data, at + 10)
+    if fields_end > len(data):
+        return 0
+    while field + 6 <= fields_end:
+        if load_uint32(data, field) == _SIZE_FIELD:
+            size = load_uint16(data, field + 4) + 1
+            if at + size < fields_end + _TRAILER:
+                return -1
+            return size if at + size <= len(data) else 0
+        field += 4 + load_uint16(data, field + 2)
+    return -1
+
+
+@kernel
+def _measure(data: np.ndarray, limit: int) -> tuple[int, int]:
+    """Stored and inflated size of the whole blocks that start before `limit`; -1 if damaged."""
+    at = total = 0
+    while at < limit:
+        size = _block_size(data, at)
+        if size == 0:
+            break
+        if size < 0 or load_uint32(data, at + size - 4) > MAX_BLOCK:
+            return -1, 0
+        at += size
+        total += load_uint32(data, at - 4)
+    return at, total
+
+
+@kernel
+def _inflate(data: np.ndarray, used: int, content: np.ndarray) -> bool:
+    decompressor = _new_decompressor()
+    source, target = np.intp(data.ctypes.data), np.intp(content.ctypes.data)
+    at, intact = 0, True
+    while intact and at < used:
+        size = _block_size(data, at)
+        inflated = load_uint32(data, at + size - 4)
+        intact = _gunzip(decompressor, source + at, size, target, inflated, 0) == 0
+        at, target = at + size, target + inflated
+    _free_decompressor(decompressor)
+    return intact

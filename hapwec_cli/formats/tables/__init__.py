@@ -1,0 +1,1 @@
+"""Text tables, for programs and for people."""

@@ -1,0 +1,1 @@
+"""Variant calls: VCF and BCF."""

@@ -1,0 +1,106 @@
+"""Writing the result as VCF, compressed VCF, BCF or TSV."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from hapwec_cli import __version__
+from hapwec_cli.errors import HapwecError
+from hapwec_cli.formats.files.bgzf import compress, write_blocks
+from hapwec_cli.formats.files.output import FilePath
+from hapwec_cli.formats.tables.phase_table import TABLE_HEADER, table_rows
+from hapwec_cli.formats.vcf.finishing import convert_to_bcf, index_vcf
+from hapwec_cli.formats.vcf.header import declared, to_bytes
+from hapwec_cli.formats.vcf.lines import VcfBatch
+from hapwec_cli.formats.vcf.reader import Vcf
+from hapwec_cli.formats.vcf.rewrite import rewrite_records
+from hapwec_cli.model.phase import DECLARATIONS
+from hapwec_cli.runtime.workers import Workers
+
+FORMATS = ("vcf", "vcf.gz", "bcf", "tsv", "tsv.gz")
+_VERSION_KEY = "##hapwecVersion="
+_LEVEL = 4
+
+
+def choose_format(output: FilePath | None, requested: str | None) -> str:
+    if requested and requested not in FORMATS:
+        raise HapwecError(f"no format {requested}; choose from {', '.join(FORMATS)}")
+    name = str(output or "").lower().replace(".bgz", ".gz")
+    by_name = next((kind for kind in FORMATS if name.endswith(f".{kind}")), None)
+    if requested in ("vcf", "tsv") and name.endswith(".gz"):
+        return f"{requested}.gz"
+    return requested or by_name or ("vcf.gz" if name.endswith(".gz") else "vcf")
+
+
+def phased_header(vcf: Vcf, contigs: Iterable[str], all_samples: bool) -> bytes:
+    """The input's header, declaring our fields and any contig that it left out."""
+    old = vcf.header.declarations
+    ours = {
+        ("FORMAT", key): f"##FORMAT=<ID={key},Number=1,{text}>"
+        for key, text in DECLARATIONS.items()
+    }
+    for key in ("JQ", "UR"):
+        # Long Ranger's JQ is a junction quality like ours, and so is old phase.
+        if not re.search("phas|switch", old.get(("FORMAT", key), ours["FORMAT", key]), re.I):
+            raise HapwecError(
+                f"{vcf.name}: FORMAT/{key} means something else there, and would be overwritten;"
+                " rename it with bcftools annotate --rename-annots"
+            )
+    # Samples that are only copied keep their values, which may need the old types.
+    kept = ("GT",) if all_samples else ("GT", "PS", "PQ", "JQ")
+    ours = {key: line for key, line in ours.items() if not (key[1] in kept and key in old)}
+    lines = [
+        line
+        for line in vcf.header.meta
+        if declared(line) not in ours and not line.startswith(_VERSION_KEY)
+    ]
+    if not any(line.startswith("##fileformat=") for line in lines):
+        lines.insert(0, "##fileformat=VCFv4.2")
+    lines += [
+        f"##contig=<ID={name}>"
+        for name in contigs
+        if ("contig", name) not in old and name[0] != "<"
+    ]
+    lines += [*ours.values(), _VERSION_KEY + __version__, "\t".join(vcf.header.columns), ""]
+    return to_bytes("\n".join(lines))
+
+
+def write_phased(
+    draft: Path,
+    kind: str,
+    header: bytes,
+    vcf: Vcf,
+    columns: Sequence[int],
+    results: Iterator[tuple[np.ndarray, np.ndarray]],
+    last_position: Mapping[str, int],
+    workers: Workers,
+) -> None:
+    """`results` has the sites and phases of each of the VCF's batches."""
+    slot_of_column = vcf.slots(columns)
+    samples = [vcf.samples[column] for column in columns]
+    # HP is phase where WhatsHap or GATK wrote it, but other callers use the name otherwise.
+    clear_hp = "phasing" in vcf.header.declarations.get(("FORMAT", "HP"), "").lower()
+    table, packed = kind.startswith("tsv"), kind.endswith(".gz")
+
+    def encode(piece: tuple[VcfBatch, tuple[np.ndarray, np.ndarray]]) -> bytes:
+        batch, (sites, phases) = piece
+        if table:
+            text = table_rows(batch, samples, sites, phases)
+        else:
+            text = rewrite_records(batch, slot_of_column, sites, phases, clear_hp)
+        return compress(text, _LEVEL) if packed else text.tobytes()
+
+    header = TABLE_HEADER if table else header
+    body = workers.map(encode, zip(vcf.batches(), results, strict=True))
+    with draft.open("wb") as file:
+        if packed:
+            write_blocks(file, chain([compress(header)], body))
+        else:
+            file.writelines(chain([header], body))
+    if kind == "bcf":
+        convert_to_bcf(draft, header)
+    elif kind == "vcf.gz":
+        index_vcf(draft, chain(last_position.values(), vcf.header.contig_lengths.values()))

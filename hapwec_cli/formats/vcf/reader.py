@@ -1,0 +1,263 @@
+"""The one way into variant calls: VCF or BCF, compressed or not, from a file or a pipe."""
+
+import errno
+import io
+import logging
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from hapwec_cli.errors import HapwecError
+from hapwec_cli.formats.contig_names import match_contigs, some_names
+from hapwec_cli.formats.files.bgzf import EOF_BLOCK, OFFSET_BITS, read_range
+from hapwec_cli.formats.files.binary import as_array
+from hapwec_cli.formats.files.htslib import Tool
+from hapwec_cli.formats.files.index import Index, find_index, read_index, spans
+from hapwec_cli.formats.files.opening import display_name, rereadable, scratch_folder, scratch_full
+from hapwec_cli.formats.files.output import FilePath
+from hapwec_cli.formats.files.text import PIECE_BYTES, read_pieces, whole_lines
+from hapwec_cli.formats.regions import MAX_POSITION, RegionSet, parse_regions
+from hapwec_cli.formats.vcf.header import VcfHeader, parse_header, to_text
+from hapwec_cli.formats.vcf.lines import (
+    BAD_POSITION,
+    CHROM,
+    FORMAT,
+    HEADER_LINE,
+    LINE_END,
+    POS,
+    SAMPLES,
+    WRONG_COLUMNS,
+    VcfBatch,
+    split_lines,
+)
+
+log = logging.getLogger(__name__)
+_FAULTS = {
+    WRONG_COLUMNS: "not {} tab-separated columns, as in the header; is it truncated or edited?",
+    BAD_POSITION: f"POS is not a whole number from 0 to {MAX_POSITION}; mend the record",
+    HEADER_LINE: "a header line among the records; join VCFs with bcftools concat, not cat",
+}
+_HEADER_PIECE = 1 << 16
+
+
+@dataclass(frozen=True)
+class Vcf:
+    name: str
+    header: VcfHeader
+    regions: RegionSet | None
+    _text: Path
+    _excerpt: bool = False  # whether the text holds only what an index gave for the regions
+
+    @property
+    def samples(self) -> list[str]:
+        return self.header.samples
+
+    def slots(self, columns: Sequence[int]) -> np.ndarray:
+        """For each sample up to the last of `columns`, its place among them, or -1."""
+        slot_of_column = np.full(max(columns, default=-1) + 1, -1)
+        slot_of_column[list(columns)] = np.arange(len(columns))
+        return slot_of_column
+
+    def batches(self) -> Iterator[VcfBatch]:
+        """The records in the regions, checked to be well formed and sorted. Can be called again."""
+        line, ordinal = self.header.line_count + 1, 0
+        order = _OrderCheck(self.name)
+        for text in whole_lines(self._body(), self.name):
+            batch, lines = self._split(text, line, ordinal)
+            line, ordinal = line + lines, ordinal + len(batch.positions)
+            if self.regions:
+                batch = _within(batch, self.regions)
+            if len(batch.positions):
+                order.check(batch)
+                yield batch
+
+    def _body(self) -> Iterator[bytes]:
+        skip = self.header.size
+        for piece in read_pieces(self._text, self.name):
+            yield piece[skip:]
+            skip = max(skip - len(piece), 0)
+
+    def _split(self, text: bytes, line: int, ordinal: int) -> tuple[VcfBatch, int]:
+        room, columns = text.count(b"\n") + 1, len(self.header.columns)
+        fields, positions = np.empty((room, LINE_END + 1), np.int64), np.empty(room, np.int64)
+        new_contig = np.empty(room, bool)
+        count, lines, fault = split_lines(as_array(text), columns, fields, positions, new_contig)
+        if fault:
+            where = "in the chosen regions" if self._excerpt else f"line {line + lines}"
+            raise HapwecError(f"{self.name}, {where}: {_FAULTS[fault].format(columns)}")
+        starts = np.flatnonzero(new_contig[:count])
+        contigs = [to_text(text[a : b - 1]) for a, b in fields[starts, CHROM : POS + 1].tolist()]
+        ordinals = np.arange(ordinal, ordinal + count)
+        batch = VcfBatch(
+            as_array(text),
+            fields[:count],
+            positions[:count],
+            ordinals,
+            contigs,
+            np.append(starts, count),
+        )
+        if count and self.samples and not text.endswith(b"\n") and _looks_cut(batch):
+            raise HapwecError(
+                f"{self.name}: truncated in its last record; if it is whole, end it with a newline"
+            )
+        return batch, lines
+
+
+@contextmanager
+def open_vcf(
+    path: FilePath,
+    regions: Sequence[FilePath] = (),
+    use_index: bool = True,
+    genome: Collection[str] = (),
+) -> Iterator[Vcf]:
+    """Open calls for reading. With `regions`, only records whose POS is in one are given.
+
+    A region on one of the `genome`'s contigs that the VCF never names is empty, and no mistake.
+    """
+    name = display_name(path)
+    with ExitStack() as cleanup:
+        stored = rereadable(path, cleanup)
+        with closing(read_pieces(stored, name, _HEADER_PIECE)) as pieces:
+            binary = next(pieces, b"").startswith(b"BCF\2")
+        header = _read_header(_decode(stored, name, cleanup, "-h") if binary else stored, name)
+        wanted, excerpt = None, False
+        if regions:
+            index_path = find_index(stored, (".csi", ".tbi")) if use_index else None
+            index = read_index(index_path) if index_path else None
+            indexed = list(header.contig_lengths) if binary or not index else index.contig_names
+            unlisted = None if binary or index else Vcf(name, header, None, stored)
+            wanted = _resolve(regions, {*header.contig_lengths, *indexed}, unlisted, genome, name)
+            if index and _names_agree(index, indexed, header) and index.lists_everything():
+                stored = _extract(stored, name, index, indexed, wanted, cleanup)
+                excerpt = True
+        if binary:
+            stored = _decode(stored, name, cleanup)
+            header = _read_header(stored, name)
+        yield Vcf(name, header, wanted, stored, excerpt)
+
+
+def _read_header(path: Path, name: str) -> VcfHeader:
+    with closing(read_pieces(path, name, _HEADER_PIECE)) as pieces:
+        return parse_header(whole_lines(pieces, name), name)
+
+
+def _decode(path: Path, name: str, cleanup: ExitStack, *options: str) -> Path:
+    text = scratch_folder(cleanup) / "decoded.vcf"
+    tool = Tool(cleanup, "bcftools", "view", "--no-version", *options, "-o", text, path)
+    if cause := tool.failure():
+        if str(text) in tool.messages():  # only a failure to write names the copy
+            raise scratch_full(OSError(errno.ENOSPC, f"no room for the text of {name}"))
+        raise HapwecError(f"{name}: cannot read this BCF ({cause}); copy or make it again")
+    return text
+
+
+def _resolve(
+    texts: Sequence[FilePath],
+    contigs: set[str],
+    unlisted: Vcf | None,
+    genome: Collection[str],
+    name: str,
+) -> RegionSet:
+    """`unlisted` is a file that may have records on other contigs than `contigs`."""
+    regions = parse_regions(texts, contigs)
+    if unlisted and not contigs >= {region.contig for region in regions}:
+        contigs = contigs | {contig for batch in unlisted.batches() for contig in batch.contigs}
+    if not contigs:
+        return RegionSet(regions)
+    asked = dict.fromkeys(region.contig for region in regions)
+    # Regions from two sources may spell one contig in two ways.
+    spelling = match_contigs([contig for contig in asked if contig not in contigs], contigs)
+    spelling |= {contig: contig for contig in asked if contig in contigs}
+    spelling = {contig: contig for contig in asked if contig in genome} | spelling
+    if unknown := [contig for contig in asked if contig not in spelling]:
+        problem = f"{name}: has no contig {some_names(unknown)}"
+        if not spelling:
+            raise HapwecError(f"{problem}; choose a region on {some_names(sorted(contigs))}")
+        log.warning(f"{problem}; the other regions are used")
+    return RegionSet(r._replace(contig=spelling[r.contig]) for r in regions if r.contig in spelling)
+
+
+def _names_agree(index: Index, contigs: list[str], header: VcfHeader) -> bool:
+    """If not, the index may file a contig's records under another name; all is then read."""
+    declared = header.contig_lengths.keys() or set(contigs)
+    return index.contig_count == len(set(contigs)) == len(contigs) and declared >= set(contigs)
+
+
+def _extract(
+    path: Path, name: str, index: Index, contigs: list[str], wanted: RegionSet, cleanup: ExitStack
+) -> Path:
+    """An uncompressed copy of the header and of the ranges that the index gives for `wanted`."""
+    chunks = index.chunks
+    keep = np.zeros(len(chunks), bool)
+    by_contig = np.argsort(chunks["contig"], kind="stable")
+    bounds = np.searchsorted(chunks["contig"][by_contig], np.arange(len(contigs) + 1))
+    for number, contig in enumerate(contigs):
+        if contig in wanted.edges:
+            rows = by_contig[bounds[number] : bounds[number + 1]]
+            keep[rows] = wanted.touches(contig, chunks["low"][rows], chunks["high"][rows])
+    ranges = [
+        (0, int(chunks["start"][0])),
+        *(span[1:] for span in spans(chunks[keep], PIECE_BYTES)),
+    ]
+    subset = scratch_folder(cleanup) / "subset"
+    with path.open("rb") as file:
+        last, size = int(chunks["end"].max()), file.seek(0, io.SEEK_END)
+        if size - (last >> OFFSET_BITS) > (1 << OFFSET_BITS) + len(EOF_BLOCK):
+            raise index.mismatch(name)
+        unindexed = read_range(file, name, last, size << OFFSET_BITS)
+        if unindexed is None or unindexed.tobytes().strip():
+            raise index.mismatch(name)
+        try:
+            with subset.open("wb") as out:
+                for start, end in ranges:
+                    content = read_range(file, name, start, end)
+                    if content is None:
+                        raise index.mismatch(name)
+                    out.write(content.data)
+        except OSError as error:
+            raise scratch_full(error) from error
+    return subset
+
+
+def _within(batch: VcfBatch, regions: RegionSet) -> VcfBatch:
+    keep = np.zeros(len(batch.positions), bool)
+    for contig, start, end in zip(
+        batch.contigs, batch.contig_starts, batch.contig_starts[1:], strict=False
+    ):
+        if contig in regions.edges:
+            keep[start:end] = regions.holds(contig, batch.positions[start:end] - 1)
+    return batch.select(keep)
+
+
+def _looks_cut(batch: VcfBatch) -> bool:
+    """Without a final newline, a short last call is more likely cut than written so."""
+    keys, call = batch.column(-1, FORMAT), batch.column(-1, SAMPLES).rpartition("\t")[2]
+    return call.count(":") < keys.count(":") or (keys == "GT" and not set(call) & set("/|"))
+
+
+class _OrderCheck:
+    def __init__(self, name: str) -> None:
+        self._name, self._contig, self._position = name, "", 0
+        self._seen: set[str] = set()
+
+    def check(self, batch: VcfBatch) -> None:
+        """Only calls need to be in order, and `<name>` is an assembly's contig, off the genome."""
+        on_genome = [not contig.startswith("<") for contig in batch.contigs]
+        batch = batch.select(
+            batch.has_genotype() & np.repeat(on_genome, np.diff(batch.contig_starts))
+        )
+        if not len(batch.positions):
+            return
+        backwards = np.diff(batch.positions, prepend=self._position) < 0
+        for contig, start in zip(batch.contigs, batch.contig_starts.tolist(), strict=False):
+            if contig != self._contig:
+                backwards[start] = contig in self._seen
+                self._seen.add(contig)
+                self._contig = contig
+        if backwards.any():
+            place = batch.place(int(backwards.argmax()))
+            raise HapwecError(f"{self._name}: not sorted at {place}; sort it with bcftools sort")
+        self._position = batch.positions[-1]

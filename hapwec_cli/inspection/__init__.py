@@ -1,0 +1,1 @@
+"""Whether two variants lie on one chromosome, and what says so."""

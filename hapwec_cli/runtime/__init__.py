@@ -1,0 +1,1 @@
+"""Kernels and their cache, threads, progress and optional libraries."""
