@@ -14,16 +14,16 @@ from benchmarks.cases import Case, add_folders
 from benchmarks.paper.markdown import table
 from benchmarks.tools import assemble_case
 from hapwec_cli.commands.solving import build_matrix
-from hapwec_cli.evidence.matrix_builder import ReadMatrix
+from hapwec_cli.model.matrix import ReadMatrix
 from hapwec_cli.phasing.solve import solve_multilevel
 
 
 def flat_matrix(*arguments: Any) -> ReadMatrix:
     """Every allele call keeps its sign, and gets the median quality."""
     matrix = build_matrix(*arguments)
-    scores = matrix.entries["score"]
+    scores = matrix.entries["quality"]
     if scores.any():
-        scores[:] = np.sign(scores) * int(np.median(np.abs(scores[scores != 0])))
+        scores[scores > 0] = int(np.median(scores[scores > 0]))
     return matrix
 
 

@@ -9,6 +9,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy import linalg
 
+from benchmarks.dense import phase_dense
 from benchmarks.paper.alternating import alternating_minimisation
 from benchmarks.paper.measures import normalised_error, reconstruction_rate
 from benchmarks.paper.simulate import (
@@ -22,7 +23,6 @@ from hapwec_cli.completion.algorithm import extract_haplotypes, hapwec, quality_
 from hapwec_cli.completion.bounds import error_bound
 from hapwec_cli.completion.solver import Completion, nuwec
 from hapwec_cli.completion.weights import expected_noise
-from hapwec_cli.phasing.dense import phase_dense
 
 SAMPLING_RATES = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 NOISE_LEVELS = (0.01, 0.05, 0.1, 0.15, 0.2)

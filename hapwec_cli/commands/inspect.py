@@ -12,7 +12,7 @@ import numpy as np
 
 from hapwec_cli.errors import HapwecError
 from hapwec_cli.evidence.job import Inputs, Selection, open_inputs
-from hapwec_cli.evidence.matrix_builder import ReadMatrix, build_matrix
+from hapwec_cli.evidence.matrix_builder import build_matrix
 from hapwec_cli.evidence.sites import HETEROZYGOUS
 from hapwec_cli.formats.files.binary import join_rows
 from hapwec_cli.formats.files.opening import several
@@ -28,6 +28,7 @@ from hapwec_cli.formats.vcf.phased_calls import (
     choose_sample,
 )
 from hapwec_cli.inspection.picture import draw_reads
+from hapwec_cli.model.matrix import ReadMatrix
 from hapwec_cli.model.observations import ERROR_OF_QUALITY, OBSERVATION
 from hapwec_cli.runtime.plotting import new_figure
 from hapwec_cli.runtime.workers import Workers
@@ -186,12 +187,16 @@ def _read_matrix(inputs: Inputs, calls: np.ndarray) -> tuple[ReadMatrix, np.ndar
 def _judge(
     sample: str, matrix: ReadMatrix, calls: np.ndarray, pair: list[_Variant], columns: np.ndarray
 ) -> Inspection:
-    carries, errors = np.zeros((2, matrix.rows), np.int64), np.zeros((2, matrix.rows))
+    carries, errors = np.zeros((2, len(matrix.rows)), np.int64), np.zeros((2, len(matrix.rows)))
     for side, (_, call, allele) in enumerate(pair):
         own = matrix.entries[matrix.entries["column"] == columns[side]]
         is_higher = allele == max(call["first"], call["second"])
-        carries[side, own["row"]] = np.sign(own["score"]) * (1 if is_higher else -1)
-        errors[side, own["row"]] = error_rates(own)
+        carries[side, own["row"]] = (
+            (2 * own["allele"].astype(int) - 1) * (own["quality"] > 0) * (1 if is_higher else -1)
+        )
+        errors[side, own["row"]] = error_rates(
+            {"score": own["quality"], "context": matrix.columns["context"][own["column"]]}
+        )
     spanning = carries.all(0)
     carries, error = carries[:, spanning], either_fails(either_fails(*errors), _CHIMERIC)[spanning]
     chances = _chances(carries, error)
@@ -249,7 +254,7 @@ def _by_block(
 
 def _weakest_link(matrix: ReadMatrix, calls: np.ndarray, columns: np.ndarray) -> int:
     member = (calls["state"] == PHASED) & (calls["phase_set"] == calls["phase_set"][columns[0]])
-    entries = matrix.entries[member[matrix.entries["column"]] & (matrix.entries["score"] != 0)]
+    entries = matrix.entries[member[matrix.entries["column"]] & (matrix.entries["quality"] != 0)]
     opened, closed = (
         np.bincount(
             order["column"][np.unique(order["row"], return_index=True)[1]], None, len(calls)

@@ -19,7 +19,7 @@ def phase_stretch(stretch: Stretch, settings: Settings) -> None:
     phases["phase_set"] = np.where(
         phased, sites.table["position"][stretch.sites][phasing.blocks] + 1, 0
     )
-    phases["swapped"] = phased & (phasing.signs > 0)
+    phases["swapped"] = phased & (phasing.alleles[:, 0] > 0)
     phases["site_quality"] = phasing.site_qualities * phased
     phases["junction_quality"] = np.where(phased, phasing.junction_qualities, NO_JUNCTION)
     phases["reason"] = phasing.reasons

@@ -9,13 +9,8 @@ from hapwec_cli.errors import HapwecError
 from hapwec_cli.evidence.sites import HETEROZYGOUS, HOMOZYGOUS, Sites, parse_sites
 from hapwec_cli.formats.tables.fragments import HI_C, Fragments
 from hapwec_cli.formats.vcf.reader import Vcf
-from hapwec_cli.model.observations import (
-    BARCODED,
-    HI_C_MATES,
-    MAX_SCORE,
-    OBSERVATION,
-    SECOND_READ,
-)
+from hapwec_cli.model.matrix import MAX_QUALITY
+from hapwec_cli.model.observations import BARCODED, HI_C_MATES, OBSERVATION, SECOND_READ
 
 _UNKNOWN_MAPPING_QUALITY = 255
 _NO_GAPS = 60
@@ -59,7 +54,7 @@ def observe_fragments(
         np.arange(len(site)) + np.repeat(firsts - np.cumsum(counts) + counts, counts)
     )
     # 0 and 1 are the genotype's two alleles; a higher digit is an allele's number.
-    allele, quality = calls["allele"], np.minimum(calls["quality"], MAX_SCORE).astype(np.int8)
+    allele, quality = calls["allele"], np.minimum(calls["quality"], MAX_QUALITY).astype(np.int8)
     is_higher = (allele == 1) | (allele == table["higher"][site])
     barcoded = calls["barcode"] != 0
     seen = np.zeros(len(site), OBSERVATION)

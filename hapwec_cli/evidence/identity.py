@@ -5,7 +5,8 @@ import numpy as np
 from hapwec_cli.errors import HapwecError
 from hapwec_cli.evidence.collecting import Step
 from hapwec_cli.evidence.sites import PROBE
-from hapwec_cli.model.observations import SPLICED, SUBSTITUTION
+from hapwec_cli.model.matrix import SUBSTITUTION
+from hapwec_cli.model.observations import SPLICED
 
 _CLEAR_SCORE = 10
 _MIN_DEPTH, _MIN_PROBE_DEPTH = 8, 4

@@ -1,51 +1,46 @@
-"""The read matrix: molecules by sites, with entries in {0, ±1} and a quality for each."""
+"""From what alignments show at sites to the read matrix, with a row for each molecule."""
 
-from typing import NamedTuple
+import math
 
 import numpy as np
 
-from hapwec_cli.model.observations import BARCODED, HI_C_MATES, SECOND_READ
-from hapwec_cli.runtime.kernels import Row, helper, kernel
+from hapwec_cli.model.matrix import (
+    COLUMN,
+    DNA,
+    ENTRY,
+    HI_C_CONTACT,
+    NO_ENTRY,
+    RNA,
+    ROW,
+    SAME_ALIGNMENT,
+    SAME_BARCODE,
+    SAME_TEMPLATE,
+    ReadMatrix,
+)
+from hapwec_cli.model.observations import (
+    BARCODED,
+    CLIPPED_LEFT,
+    CLIPPED_RIGHT,
+    HI_C_MATES,
+    SECOND_READ,
+    SPLICED,
+)
+from hapwec_cli.runtime.kernels import Row, helper, kernel, widen
 
 # How far apart two neighbouring sites of one molecule may be. Hi-C mates have no limit.
 MAX_GAP = 1_000_000
 _MAX_SPLIT_GAP, MAX_BARCODE_GAP = 100_000, 50_000
 
-# What ties an entry to the one before it in its row. Each can fail at its own rate.
-SAME_ALIGNMENT, SAME_TEMPLATE, SAME_BARCODE, HI_C_CONTACT = range(4)
-TIES = 4
-
-ENTRY = np.dtype(
-    [
-        ("column", np.int32),
-        ("row", np.int32),
-        ("previous", np.int32),  # the entry before it in its row, or -1
-        ("end", np.int32),  # of its alignment
-        ("score", np.int8),  # the sign is the allele, the size its phred odds
-        ("tie", np.uint8),
-        ("flags", np.uint8),
-        ("context", np.uint8),
-        ("gap_quality", np.uint8),
-        ("mapping_quality", np.uint8),
-        ("spare", np.uint16),
-    ]
-)
-
-
-class ReadMatrix(NamedTuple):
-    """Entries column by column; those of column j start at `column_starts[j]`."""
-
-    entries: np.ndarray
-    column_starts: np.ndarray
-    loci: np.ndarray  # (contig << 32) + position of each column
-    rows: int
-
 
 def build_matrix(observations: np.ndarray, sites: np.ndarray, loci: np.ndarray) -> ReadMatrix:
     """`observations` are sorted by site, and the columns are `sites`, which index `loci`."""
-    entries, column_starts = np.empty(len(observations), ENTRY), np.empty(len(sites) + 1, np.int64)
-    rows = _fill(observations, link_observations(observations, loci), sites, entries, column_starts)
-    return ReadMatrix(entries[: column_starts[-1]], column_starts, loci[sites], rows)
+    columns = np.zeros(len(sites), COLUMN)
+    columns["locus"] = loci[sites]
+    columns["copies"][:, :2] = 1
+    rows, entries = np.zeros(len(observations), ROW), np.empty(len(observations), ENTRY)
+    matrix = ReadMatrix(columns, rows, entries, np.empty(len(sites) + 1, np.int64))
+    row_count = _fill(observations, link_observations(observations, loci), sites, matrix)
+    return matrix._replace(rows=rows[:row_count], entries=entries[: matrix.column_starts[-1]])
 
 
 def link_observations(observations: np.ndarray, loci: np.ndarray) -> np.ndarray:
@@ -56,7 +51,7 @@ def link_observations(observations: np.ndarray, loci: np.ndarray) -> np.ndarray:
 
 
 @helper
-def _tie(earlier: Row, later: Row) -> int:
+def _join(earlier: Row, later: Row) -> int:
     if earlier.start == later.start and not (earlier.flags ^ later.flags) & SECOND_READ:
         return SAME_ALIGNMENT
     if later.flags & BARCODED:
@@ -78,45 +73,81 @@ def _link(
         previous[index], latest[slot] = latest[slot], index
         if previous[index] >= 0:
             earlier = observations[previous[index]]
-            tie, limit = _tie(earlier, seen), 2**31
-            if tie != HI_C_CONTACT:
-                limit = MAX_BARCODE_GAP if tie == SAME_BARCODE else _MAX_SPLIT_GAP
-                limit = MAX_GAP if tie == SAME_ALIGNMENT else limit
+            join, limit = _join(earlier, seen), 2**31
+            if join != HI_C_CONTACT:
+                limit = MAX_BARCODE_GAP if join == SAME_BARCODE else _MAX_SPLIT_GAP
+                limit = MAX_GAP if join == SAME_ALIGNMENT else limit
             if loci[seen.site] - loci[earlier.site] > limit:
                 previous[index] = -1
 
 
+@helper
+def _switch_chance(join: int, distance: int) -> float:
+    """Where learning starts: chimeras, shared barcodes and trans contacts grow with distance."""
+    if join == SAME_ALIGNMENT:
+        return min(1e-4 + 5e-8 * distance, 0.01)
+    if join == SAME_TEMPLATE:
+        return min(1e-3 + 1e-6 * distance, 0.05)
+    if join == SAME_BARCODE:
+        return min(3e-3 + 3e-7 * distance, 0.05)
+    return min(0.01 + 2e-5 * math.sqrt(distance), 0.4)
+
+
+@helper
+def _merge_overlap(entry: Row, seen: Row) -> None:
+    """Overlapping mates copy the same molecule's errors, so agreement adds nothing."""
+    allele, quality = int(seen.score > 0), abs(widen(seen.score))
+    if allele == entry.allele:
+        entry.quality = max(widen(entry.quality), quality)
+    elif quality > entry.quality:
+        entry.allele, entry.quality = allele, quality - entry.quality
+    else:
+        entry.quality -= quality
+
+
+@helper
+def _extend_row(row: Row, seen: Row) -> None:
+    if row.end == 0 or seen.start < row.start:
+        row.start = seen.start
+        row.clipped_start = seen.flags & CLIPPED_LEFT != 0
+    if seen.end > row.end:
+        row.end = seen.end
+        row.clipped_end = seen.flags & CLIPPED_RIGHT != 0
+    row.source = RNA if seen.flags & SPLICED or row.source == RNA else DNA
+
+
 @kernel
 def _fill(
-    observations: np.ndarray,
-    links: np.ndarray,
-    sites: np.ndarray,
-    entries: np.ndarray,
-    column_starts: np.ndarray,
+    observations: np.ndarray, links: np.ndarray, sites: np.ndarray, matrix: ReadMatrix
 ) -> int:
     """Returns the number of rows. On the way, `links` turns into each observation's entry."""
-    index = count = rows = 0
+    columns, rows, entries, column_starts = matrix
+    index = count = row_count = 0
     for column in range(len(sites)):
         column_starts[column] = count
         while index < len(observations) and observations[index].site == sites[column]:
             seen, before = observations[index], links[index]
-            previous = links[before] if before >= 0 else -1
+            previous = links[before] if before >= 0 else NO_ENTRY
+            columns[column].context = seen.context
             if previous >= column_starts[column]:
-                # Overlapping mates copy the same molecule's errors, so agreement adds nothing.
-                entry, links[index] = entries[previous], previous
-                if entry.score * seen.score < 0:
-                    entry.score += seen.score
-                elif abs(seen.score) > abs(entry.score):
-                    entry.score = seen.score
+                links[index] = previous
+                _merge_overlap(entries[previous], seen)
             else:
-                entry, links[index] = entries[count], count
-                entry.column, entry.previous, entry.score = column, previous, seen.score
-                entry.end, entry.flags, entry.context = seen.end, seen.flags, seen.context
+                links[index] = count
+                entry = entries[count]
+                count += 1
+                entry.column, entry.previous = column, previous
+                entry.allele, entry.quality = seen.score > 0, abs(seen.score)
                 entry.gap_quality = min(seen.insertion_quality, seen.deletion_quality)
                 entry.mapping_quality = seen.mapping_quality
-                entry.row = entries[previous].row if previous >= 0 else rows
-                entry.tie = _tie(observations[before], seen) if previous >= 0 else SAME_ALIGNMENT
-                count, rows = count + 1, rows + (previous < 0)
+                if previous == NO_ENTRY:
+                    entry.row, entry.join, entry.switch_chance = row_count, SAME_ALIGNMENT, 0.0
+                    row_count += 1
+                else:
+                    entry.row, entry.join = entries[previous].row, _join(observations[before], seen)
+                    distance = columns[column].locus - columns[entries[previous].column].locus
+                    entry.switch_chance = _switch_chance(widen(entry.join), distance)
+            _extend_row(rows[entries[links[index]].row], seen)
             index += 1
     column_starts[len(sites)] = count
-    return rows
+    return row_count

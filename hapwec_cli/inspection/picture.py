@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from hapwec_cli.evidence.matrix_builder import ReadMatrix
 from hapwec_cli.formats.vcf.phased_calls import PHASED, POSITION_MASK
+from hapwec_cli.model.matrix import ReadMatrix
 from hapwec_cli.runtime.plotting import save_figure
 
 _MOST_SITES, _MOST_READS = 50, 120
@@ -33,7 +33,9 @@ def draw_reads(
     entries = matrix.entries[np.isin(matrix.entries["column"], shown)]
     rows, row_of = np.unique(entries["row"], return_inverse=True)
     scores = np.zeros((len(rows), len(shown)))
-    scores[row_of, np.searchsorted(shown, entries["column"])] = entries["score"]
+    scores[row_of, np.searchsorted(shown, entries["column"])] = entries["quality"] * (
+        2.0 * entries["allele"] - 1
+    )
     calls, columns = calls[shown], np.searchsorted(shown, columns)
     scores, groups = _sorted_reads(scores, calls, columns)
     reached = np.append(np.flatnonzero(scores.any(0)), columns)

@@ -6,10 +6,6 @@ import numpy as np
 CLIPPED_LEFT, CLIPPED_RIGHT, SPLICED, LONG_READ, BARCODED, SECOND_READ, HI_C_MATES = (
     1 << bit for bit in range(7)
 )
-# Values of `context`: calls of each kind have error rates of their own.
-SUBSTITUTION, INDEL, SHORT_REPEAT, LONG_REPEAT = range(4)
-CONTEXTS = 4
-MAX_SCORE = 60
 
 OBSERVATION = np.dtype(
     [

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from hapwec_cli.evidence.matrix_builder import ReadMatrix
-from hapwec_cli.model.observations import SPLICED
+from hapwec_cli.model.matrix import RNA, ReadMatrix
 from hapwec_cli.model.phase import NO_JUNCTION
 from hapwec_cli.phasing.states import AS_PHASED, HOMOZYGOUS, NOISE, REVERSED
 from hapwec_cli.phasing.sweep import DROPPED, Beliefs
@@ -31,7 +30,9 @@ def lacks_a_haplotype(matrix: ReadMatrix, beliefs: Beliefs) -> np.ndarray:
     covered = np.flatnonzero(np.diff(starts))
     first = np.add.reduceat(beliefs.sides > _CLEAR_SIDE, starts[covered], dtype=np.int32)
     second = np.add.reduceat(beliefs.sides < -_CLEAR_SIDE, starts[covered], dtype=np.int32)
-    spliced = np.bitwise_or.reduceat(matrix.entries["flags"], starts[covered]) & SPLICED
+    spliced = np.bitwise_or.reduceat(
+        matrix.rows["source"][matrix.entries["row"]] == RNA, starts[covered]
+    )
     found = np.zeros(len(starts) - 1, bool)
     too_many = _ONE_SIDED + _PER_EXCEPTION * np.minimum(first, second)
     found[covered] = (np.maximum(first, second) >= too_many) & (spliced == 0)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hapwec_cli.evidence.matrix_builder import ReadMatrix
+from hapwec_cli.model.matrix import ReadMatrix
 from hapwec_cli.runtime.kernels import helper, kernel, widen
 
 SUREST = 1 - 1e-6
@@ -37,7 +37,7 @@ class Links(NamedTuple):
 
 def first_level(matrix: ReadMatrix, biases: np.ndarray, ties: np.ndarray) -> Level:
     """The matrix row by row, without the entries whose bias is 0."""
-    level = _empty_level(matrix.rows, len(biases), len(matrix.loci))
+    level = _empty_level(len(matrix.rows), len(biases), len(matrix.columns))
     _sort_by_row(matrix.entries, biases, ties, level)
     every = np.arange(level.column_count, dtype=np.int32)
     return collapse(level, every, np.ones(len(every), np.int8), len(every))

@@ -6,15 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros
 
-from hapwec_cli.evidence.matrix_builder import (
-    HI_C_CONTACT,
-    SAME_ALIGNMENT,
-    SAME_BARCODE,
-    SAME_TEMPLATE,
-    TIES,
+from hapwec_cli.model.matrix import (
+    CONTEXTS,
+    JOINS,
+    MAX_QUALITY,
     ReadMatrix,
 )
-from hapwec_cli.model.observations import CONTEXTS, ERROR_OF_QUALITY, MAX_SCORE
+from hapwec_cli.model.observations import ERROR_OF_QUALITY
 from hapwec_cli.phasing.levels import PHRED_PER_NAT
 from hapwec_cli.phasing.states import AS_PHASED, MEANS, MIRROR, PRIORS, REVERSED, SLOPES, STATES
 from hapwec_cli.phasing.sweep import DROPPED, Beliefs, Chains, Haplotype
@@ -24,7 +22,7 @@ from hapwec_cli.runtime.kernels import helper, kernel, widen
 _HIDDEN_ERROR = np.array([0.001, 0.003, 0.01, 0.03])
 _ERROR_PER_GAP = np.array([0.1, 0.5, 1.5, 3.0])  # a read with many gaps has most in repeats
 _STATED_ERROR = ERROR_OF_QUALITY / (1 + ERROR_OF_QUALITY)
-_SCORE_BAND = np.searchsorted([4, 7, 11, 16, 22, 30], np.arange(MAX_SCORE + 1), "right")
+_SCORE_BAND = np.searchsorted([4, 7, 11, 16, 22, 30], np.arange(MAX_QUALITY + 1), "right")
 _SCORE_BANDS = int(_SCORE_BAND.max()) + 1
 _NOISE_BAND = np.searchsorted(
     [14, 18, 24, 32], np.arange(256), "right"
@@ -33,12 +31,6 @@ _NOISE_BANDS = int(_NOISE_BAND.max()) + 1
 _CALL_CLASSES = CONTEXTS * _NOISE_BANDS * _SCORE_BANDS * 2
 
 _DISTANCE_BANDS = 16  # each four times as far as the last
-_DISTANCES = 2 * 4.0 ** np.arange(_DISTANCE_BANDS)
-_PRIOR_FAILURES = np.empty((TIES, _DISTANCE_BANDS))
-_PRIOR_FAILURES[SAME_ALIGNMENT] = np.minimum(1e-4 + 5e-8 * _DISTANCES, 0.01)
-_PRIOR_FAILURES[SAME_TEMPLATE] = np.minimum(1e-3 + 1e-6 * _DISTANCES, 0.05)
-_PRIOR_FAILURES[SAME_BARCODE] = np.minimum(3e-3 + 3e-7 * _DISTANCES, 0.05)
-_PRIOR_FAILURES[HI_C_CONTACT] = np.minimum(0.01 + 2e-5 * np.sqrt(_DISTANCES), 0.4)
 
 _PRIOR_EVENTS = 3.0  # how many errors' worth of belief a prior rate carries
 _PRIOR_SITES = 100
@@ -53,7 +45,7 @@ class Rates(NamedTuple):
     site_priors: np.ndarray  # by context and state
 
 
-PRIOR_RATES = Rates(np.ones(_CALL_CLASSES), _PRIOR_FAILURES.ravel(), PRIORS)
+PRIOR_RATES = Rates(np.ones(_CALL_CLASSES), np.ones(JOINS * _DISTANCE_BANDS), PRIORS)
 
 
 class Model(NamedTuple):
@@ -87,11 +79,11 @@ def learn_rates(
     sites = _PRIOR_SITES * PRIORS
     _count(matrix, model, chains, haplotype, beliefs, calls, ties, sites)
     calls[1] /= rates.call_factors
-    ties[1] *= PRIOR_RATES.tie_failures / rates.tie_failures
+    ties[1] /= rates.tie_failures
     sites = sites + sites[:, MIRROR]
     return Rates(
         _factors(calls.reshape(2, CONTEXTS * _NOISE_BANDS, -1)),
-        np.minimum(PRIOR_RATES.tie_failures * _factors(ties.reshape(2, TIES, -1)), _WORST),
+        _factors(ties.reshape(2, JOINS, -1)),
         sites / sites.sum(1, keepdims=True),
     )
 
@@ -110,25 +102,31 @@ def _apply(matrix: ReadMatrix, rates: Rates, trusted_rows: np.ndarray, model: Mo
     entries = matrix.entries
     for index in range(len(entries)):
         entry = entries[index]
-        score = abs(widen(entry.score))
-        kind = (entry.context * _NOISE_BANDS + _NOISE_BAND[entry.gap_quality]) * _SCORE_BANDS
-        kind = 2 * (kind + _SCORE_BAND[score]) + (entry.score > 0)
+        score = widen(entry.quality)
+        context = matrix.columns[entry.column].context
+        kind = (context * _NOISE_BANDS + _NOISE_BAND[entry.gap_quality]) * _SCORE_BANDS
+        kind = 2 * (kind + _SCORE_BAND[score]) + entry.allele
         error = (
             _STATED_ERROR[score]
-            + _HIDDEN_ERROR[entry.context]
+            + _HIDDEN_ERROR[context]
             + ERROR_OF_QUALITY[entry.mapping_quality] / 2
         )
-        error += _ERROR_PER_GAP[entry.context] * ERROR_OF_QUALITY[entry.gap_quality]
+        error += _ERROR_PER_GAP[context] * ERROR_OF_QUALITY[entry.gap_quality]
         error, factor = error if error < _WORST else _WORST, rates.call_factors[kind]
         error *= factor / (1 + 2 * error * (factor - 1))  # a toss-up stays one
         bias = 1 - 2 * error if score and trusted_rows[entry.row] else 0.0
-        model.biases[index], model.call_classes[index] = bias if entry.score > 0 else -bias, kind
+        model.biases[index], model.call_classes[index] = bias if entry.allele else -bias, kind
         band = 0
         if entry.previous >= 0:
-            distance = matrix.loci[entry.column] - matrix.loci[entries[entry.previous].column]
+            distance = (
+                matrix.columns[entry.column].locus
+                - matrix.columns[entries[entry.previous].column].locus
+            )
             band = (63 - leading_zeros(distance | 1)) >> 1  # type: ignore[call-arg]
-        model.tie_classes[index] = entry.tie * _DISTANCE_BANDS + band
-        model.ties[index] = 1 - 2 * rates.tie_failures[model.tie_classes[index]]
+        model.tie_classes[index] = entry.join * _DISTANCE_BANDS + band
+        model.ties[index] = 1 - 2 * min(
+            entry.switch_chance * rates.tie_failures[model.tie_classes[index]], _WORST
+        )
 
 
 @helper
@@ -168,12 +166,12 @@ def _count(
     """Sum the failures found and those expected. A read that alone decides a phase always agrees
     with it, so each is judged by the other reads only."""
     entries, starts, verdicts = matrix.entries, matrix.column_starts, beliefs.verdicts
-    for column in range(len(matrix.loci)):
+    for column in range(len(matrix.columns)):
         start, end, states = starts[column], starts[column + 1], beliefs.states[column]
         if haplotype.blocks[column] == DROPPED or start == end:
             continue
         for state in range(STATES):
-            sites[entries[start].context, state] += states[state]
+            sites[matrix.columns[column].context, state] += states[state]
         settled = verdicts[column, AS_PHASED] > _SETTLED
         heterozygous = verdicts[column, AS_PHASED] + verdicts[column, REVERSED] > _SETTLED
         slope = haplotype.signs[column] * haplotype.slopes[column]

@@ -1,11 +1,10 @@
 """From a read matrix to phased blocks: NuWeC, refinement, and the cutting of what is doubtful."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from hapwec_cli.evidence.matrix_builder import ReadMatrix
+from hapwec_cli.model.matrix import Phasing, ReadMatrix
 from hapwec_cli.model.phase import Reason
 from hapwec_cli.phasing.blocks import Grown, grow_blocks
 from hapwec_cli.phasing.confidence import (
@@ -32,16 +31,6 @@ class Settings:
     min_junction_quality: int = 6
 
 
-class Phasing(NamedTuple):
-    """Per column. A block is numbered by its first column; an unphased column has a reason."""
-
-    signs: np.ndarray
-    blocks: np.ndarray
-    site_qualities: np.ndarray
-    junction_qualities: np.ndarray
-    reasons: np.ndarray
-
-
 def solve(matrix: ReadMatrix, settings: Settings, learn: bool, overlaps: np.ndarray) -> Phasing:
     """`overlaps` has a row (column, column, 1 if either lacks REF) for each clash of ALT alleles.
 
@@ -62,7 +51,7 @@ class _Solver:
 
     def __init__(self, matrix: ReadMatrix, learn: bool) -> None:
         self.matrix, self.learn, self.rates = matrix, learn, PRIOR_RATES
-        self.trusted_rows = np.ones(matrix.rows, bool)
+        self.trusted_rows = np.ones(len(matrix.rows), bool)
         self.model = apply_rates(matrix, self.rates, self.trusted_rows)
         self.columns = matrix.entries["column"].astype(np.intp)
         self.reasons = np.where(np.diff(matrix.column_starts), Reason.PHASED, Reason.NO_READS)
@@ -165,7 +154,7 @@ class _Solver:
         blocks = self.haplotype.blocks
         numbers, firsts, sizes = np.unique(blocks, return_index=True, return_counts=True)
         firsts = np.sort(firsts[(numbers != DROPPED) & (sizes > 1)])
-        second = firsts[1:][np.diff(self.matrix.loci[firsts]) == 0]
+        second = firsts[1:][np.diff(self.matrix.columns["locus"][firsts]) == 0]
         self.reasons[second], blocks[second] = Reason.WEAK_LINK, DROPPED
 
     def _result(self, sites: np.ndarray, junctions: np.ndarray) -> Phasing:
@@ -179,4 +168,5 @@ class _Solver:
         blocks[reasons != Reason.PHASED] = DROPPED
         cut_blocks(blocks, np.zeros(len(blocks), bool))
         # The first haplotype starts each block with the lower allele.
-        return Phasing(-signs * signs[blocks], blocks, sites, junctions, reasons)
+        first = (signs != signs[blocks]).astype(np.uint8)
+        return Phasing(np.column_stack([first, 1 - first]), blocks, sites, junctions, reasons)

@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hapwec_cli.evidence.matrix_builder import ReadMatrix
-from hapwec_cli.model.observations import SPLICED
+from hapwec_cli.model.matrix import RNA, ReadMatrix
 from hapwec_cli.phasing.levels import PHRED_PER_NAT, combine
 from hapwec_cli.phasing.states import AS_PHASED, KINDS, MEANS, REVERSED, SLOPES, STATES
 from hapwec_cli.runtime.kernels import helper, kernel
@@ -72,7 +71,7 @@ def sweep(
 
     With `move`, its signs change wherever that raises the likelihood; without, `bridges` is found.
     """
-    size, columns = len(chains.biases), len(matrix.loci)
+    size, columns = len(chains.biases), len(matrix.columns)
     backward, forward, sides, agreements = np.zeros((4, size))
     states, verdicts = np.zeros((columns, STATES)), np.zeros((columns, 4))
     junctions, bridges = np.zeros((2, columns))
@@ -158,9 +157,10 @@ def _pass_forward(
         states, verdict = beliefs.states[column], beliefs.verdicts[column]
         _weigh_states(
             matrix.entries[start:end],
+            matrix.rows,
             chains.biases[start:end],
             beliefs.sides[start:end],
-            priors,
+            priors[matrix.columns[column].context],
             states,
         )
         _judge(states, column, haplotype, verdict, move)
@@ -193,15 +193,16 @@ def _sum_odds(biases: np.ndarray, start: int, end: int) -> float:
 @helper
 def _weigh_states(
     entries: np.ndarray,
+    rows: np.ndarray,
     biases: np.ndarray,
     sides: np.ndarray,
     priors: np.ndarray,
     states: np.ndarray,
 ) -> None:
     """The posterior of one site's states, given which haplotype each of its rows is on."""
-    imbalance = _expression_imbalance(entries, biases)
+    imbalance = _expression_imbalance(entries, rows, biases)
     for state in range(STATES):
-        states[state] = priors[entries[0].context, state]
+        states[state] = priors[state]
     for index in range(len(biases)):
         bias = biases[index]
         rising = falling = bias * sides[index]
@@ -221,12 +222,12 @@ def _weigh_states(
 
 
 @helper
-def _expression_imbalance(entries: np.ndarray, biases: np.ndarray) -> float:
+def _expression_imbalance(entries: np.ndarray, rows: np.ndarray, biases: np.ndarray) -> float:
     """In RNA the haplotypes need not be equally common, so long as both alleles are seen."""
     flags = higher = lower = 0
     for index in range(len(entries)):
-        flags |= entries[index].flags
-    if not flags & SPLICED:
+        flags |= rows[entries[index].row].source == RNA
+    if not flags:
         return 0.0
     for bias in biases:
         higher, lower = higher + (bias > 0.9), lower + (bias < -0.9)

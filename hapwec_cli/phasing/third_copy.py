@@ -11,14 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hapwec_cli.evidence.matrix_builder import ReadMatrix
-from hapwec_cli.model.observations import (
-    CLIPPED_LEFT,
-    CLIPPED_RIGHT,
-    LONG_READ,
-    SPLICED,
-    SUBSTITUTION,
-)
+from hapwec_cli.model.matrix import DNA, SUBSTITUTION, ReadMatrix
 from hapwec_cli.phasing.levels import combine
 from hapwec_cli.runtime.kernels import helper, kernel
 
@@ -45,18 +38,21 @@ class ThirdCopies(NamedTuple):
 
 
 def find_third_copies(matrix: ReadMatrix, biases: np.ndarray, use_depth: bool) -> ThirdCopies:
-    found = ThirdCopies(np.zeros(matrix.rows, bool), np.zeros(len(matrix.loci), bool))
+    found = ThirdCopies(np.zeros(len(matrix.rows), bool), np.zeros(len(matrix.columns), bool))
     depths = np.diff(matrix.column_starts)
     typical, deep = _even_depth(depths[depths > 0]) if use_depth and depths.any() else (0.0, np.inf)
     # Short reads form no strands, so only their depth gives a copy away. Fragments have no ends.
     for column in np.flatnonzero(depths > deep):
         entries = matrix.entries[matrix.column_starts[column] : matrix.column_starts[column + 1]]
+        rows = matrix.rows[entries["row"]]
         found.columns[column] = (
-            entries["end"] * (entries["flags"] & (LONG_READ | SPLICED) == 0)
+            (rows["end"] > 0) & (rows["end"] - rows["start"] < 1000) & (rows["source"] == DNA)
         ).all()
     strand_of = np.full(len(depths), -1)
-    spans = np.full((matrix.rows, 2), -1, np.int32)
-    _search(matrix, biases, typical, spans, np.zeros(matrix.rows), strand_of, np.empty(4), found)
+    spans = np.full((len(matrix.rows), 2), -1, np.int32)
+    _search(
+        matrix, biases, typical, spans, np.zeros(len(matrix.rows)), strand_of, np.empty(4), found
+    )
     return found
 
 
@@ -205,7 +201,7 @@ def _is_third_copy(
             for index in range(starts[column], starts[column + 1]):
                 other_rows += members[entries[index].row] < 0
         elif _fit(matrix, biases, column, members, fits):
-            kind = int(entries[starts[column]].context != SUBSTITUTION)
+            kind = int(matrix.columns[column].context != SUBSTITUTION)
             haplotype = third_copy = 0.0
             for fit in range(4):
                 haplotype += _BESIDE_HAPLOTYPE[kind, fit] * fits[fit]
@@ -218,8 +214,8 @@ def _is_third_copy(
         # Poisson odds of full against half depth, halved since real depth varies more.
         depth = (other_rows / own_sites * math.log(2) - typical_depth / 2) / 2
         log_odds += min(depth, _MOST_DEPTH_EVIDENCE)
-    clips = _clip_evidence(entries[starts[first] : starts[first + 1]], members, CLIPPED_LEFT)
-    clips += _clip_evidence(entries[starts[last] : starts[last + 1]], members, CLIPPED_RIGHT)
+    clips = _clip_evidence(entries[starts[first] : starts[first + 1]], matrix.rows, members, False)
+    clips += _clip_evidence(entries[starts[last] : starts[last + 1]], matrix.rows, members, True)
     # Each haplotype also sees two others here. The copy is the one furthest from the reference.
     outgroup = own_sites > other_sites or (
         clips > _MOST_CLIP_EVIDENCE and 4 * own_sites > other_sites
@@ -228,11 +224,14 @@ def _is_third_copy(
 
 
 @helper
-def _clip_evidence(entries: np.ndarray, members: np.ndarray, side: int) -> float:
+def _clip_evidence(
+    entries: np.ndarray, rows: np.ndarray, members: np.ndarray, at_end: bool
+) -> float:
     """Log odds from the rows at one end of the strand: are its own clipped, unlike the others?"""
     own = own_clipped = others = others_clipped = 0
     for index in range(len(entries)):
-        clipped = entries[index].flags & side != 0
+        row = rows[entries[index].row]
+        clipped = row.clipped_end if at_end else row.clipped_start
         if members[entries[index].row] > 0:
             own, own_clipped = own + 1, own_clipped + clipped
         else:

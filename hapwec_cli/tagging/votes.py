@@ -10,7 +10,8 @@ from hapwec_cli.evidence.collecting import END, Step
 from hapwec_cli.evidence.matrix_builder import MAX_BARCODE_GAP
 from hapwec_cli.formats.files.binary import join_rows
 from hapwec_cli.formats.vcf.phased_calls import PHASED
-from hapwec_cli.model.observations import BARCODED, ERROR_OF_QUALITY, SUBSTITUTION
+from hapwec_cli.model.matrix import SUBSTITUTION
+from hapwec_cli.model.observations import BARCODED, ERROR_OF_QUALITY
 
 # Errors that no base quality shows: of PCR, of placing a gap, and of the call itself.
 _HIDDEN_ERROR, _HIDDEN_GAP_ERROR = 0.003, 0.02
@@ -61,7 +62,7 @@ class PhasedSites:
         return found
 
 
-def error_rates(seen: np.ndarray) -> np.ndarray:
+def error_rates(seen: np.ndarray | dict[str, np.ndarray]) -> np.ndarray:
     """The chance that each observation names the wrong allele."""
     odds = ERROR_OF_QUALITY[np.abs(seen["score"])]
     hidden = np.where(seen["context"] == SUBSTITUTION, _HIDDEN_ERROR, _HIDDEN_GAP_ERROR)

@@ -19,4 +19,6 @@ def switches(phasing, haplotype):
     phased = np.flatnonzero(phasing.reasons == 0)
     phased = phased[np.argsort(phasing.blocks[phased], kind="stable")]
     tied = np.diff(phasing.blocks[phased]) == 0
-    return phased[1:][tied], (np.diff((phasing.signs * haplotype)[phased]) != 0)[tied]
+    return phased[1:][tied], (np.diff((phasing.alleles[:, 0] == (haplotype > 0))[phased]) != 0)[
+        tied
+    ]

@@ -10,9 +10,10 @@ import pytest
 from toy import Read, snv
 
 from hapwec_cli.evidence.job import Selection, open_inputs
-from hapwec_cli.evidence.matrix_builder import SAME_ALIGNMENT, SAME_TEMPLATE, build_matrix
+from hapwec_cli.evidence.matrix_builder import build_matrix
 from hapwec_cli.evidence.reads import calling, snippets
 from hapwec_cli.evidence.samples import Ownership
+from hapwec_cli.model.matrix import SAME_ALIGNMENT, SAME_TEMPLATE
 from hapwec_cli.model.observations import OBSERVATION
 from hapwec_cli.runtime.kernels import kernel
 from hapwec_cli.runtime.workers import Workers
@@ -122,5 +123,6 @@ def test_the_matrix_has_one_row_per_molecule_and_one_entry_per_site(seed):
         row[-1][3] = start
     entries = build_matrix(seen, np.arange(25), np.arange(25)).entries
     for number, row in enumerate(rows.values()):
-        found = entries[entries["row"] == number][["column", "score", "tie"]].tolist()
+        own = entries[entries["row"] == number][["column", "allele", "quality", "join"]].tolist()
+        found = [(column, q if allele else -q, join) for column, allele, q, join in own]
         assert found == [tuple(entry[:3]) for entry in row]

@@ -9,7 +9,7 @@ from matrices import random_reads
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from hapwec_cli.phasing.dense import dense_matrix
+from benchmarks.dense import dense_matrix
 from hapwec_cli.phasing.forest import join_along_forest
 from hapwec_cli.phasing.levels import Links, collapse, find_links, first_level
 from hapwec_cli.phasing.states import MEANS, PRIORS, SLOPES
@@ -24,14 +24,14 @@ def problem(seed, sites=8):
     reads[0] = 1  # so that no column is empty
     matrix = dense_matrix(reads, np.full(reads.shape, 20))
     size = len(matrix.entries)
-    biases = np.sign(matrix.entries["score"]) * rng.uniform(0.3, 0.99, size)
+    biases = (2.0 * matrix.entries["allele"] - 1) * rng.uniform(0.3, 0.99, size)
     return matrix, biases, rng.uniform(0.7, 0.999, size), rng.choice([-1, 1], sites).astype(np.int8)
 
 
 def log_likelihood(matrix, biases, ties, means, slopes):
     """Summed over every path of haplotypes that each row could take."""
     total = 0.0
-    for row in range(matrix.rows):
+    for row in range(len(matrix.rows)):
         at = np.flatnonzero(matrix.entries["row"] == row)
         columns = matrix.entries["column"][at]
         paths = np.array(list(product([-1, 1], repeat=len(at))))
@@ -98,7 +98,7 @@ def test_collapsed_links_sum_each_rows_odds(seed):
     groups = np.random.default_rng(seed).integers(0, 4, len(signs)).astype(np.int32)
     level = collapse(first_level(matrix, biases, np.ones(len(ties))), groups, signs, 4)
     expected = defaultdict(float)
-    for row in range(matrix.rows):
+    for row in range(len(matrix.rows)):
         evidence = defaultdict(float)
         for entry, bias in zip(matrix.entries, biases, strict=True):
             if entry["row"] == row:

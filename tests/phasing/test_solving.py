@@ -5,8 +5,8 @@ import pytest
 from matrices import random_reads, switches
 from scipy.sparse.csgraph import connected_components
 
+from benchmarks.dense import dense_matrix, solve_dense
 from hapwec_cli.model.phase import Reason
-from hapwec_cli.phasing.dense import dense_matrix, solve_dense
 from hapwec_cli.phasing.solve import Settings, solve
 
 
@@ -108,7 +108,7 @@ def test_small_contigs_solved_together_come_out_as_they_do_alone(seed):
     def solved(reads):
         matrix = dense_matrix(reads, np.full(reads.shape, 15))
         phasing = solve(matrix, Settings(), False, np.empty((0, 3), np.int64))
-        shown = [phasing.signs, phasing.site_qualities, phasing.junction_qualities]
+        shown = [phasing.alleles[:, 0], phasing.site_qualities, phasing.junction_qualities]
         return np.array([phasing.reasons, *(np.array(shown) * (phasing.reasons == Reason.PHASED))])
 
     together = np.zeros((210, 180), int)

@@ -28,13 +28,8 @@ from hapwec_cli.evidence.reads.templates import (
     vote_on_flanks,
 )
 from hapwec_cli.evidence.sites import UNKNOWN_BASE, Sites
-from hapwec_cli.model.observations import (
-    ERROR_OF_QUALITY,
-    LONG_READ,
-    MAX_SCORE,
-    OBSERVATION,
-    SUBSTITUTION,
-)
+from hapwec_cli.model.matrix import MAX_QUALITY, SUBSTITUTION
+from hapwec_cli.model.observations import ERROR_OF_QUALITY, LONG_READ, OBSERVATION
 from hapwec_cli.runtime.kernels import Row, helper, kernel, widen
 
 _CLEAN_RADIUS = 4
@@ -157,7 +152,7 @@ def _score(odds: float) -> int:
     if not odds > 0:  # also when it is not a number
         return 0
     phred = math.log(min(max(odds, 1e-9), 1e9)) * (10 / math.log(10))
-    return min(max(int(phred + 1000.5) - 1000, -MAX_SCORE), MAX_SCORE)
+    return min(max(int(phred + 1000.5) - 1000, -MAX_QUALITY), MAX_QUALITY)
 
 
 @helper

@@ -20,7 +20,7 @@ from hapwec_cli.evidence.reads.snippets import (
     window_width,
 )
 from hapwec_cli.evidence.sites import BASE_CODE, HETEROZYGOUS, MAX_ALLELE, SKIPPED, UNKNOWN_BASE
-from hapwec_cli.model.observations import INDEL, LONG_REPEAT, SHORT_REPEAT, SUBSTITUTION
+from hapwec_cli.model.matrix import INDEL, LONG_REPEAT, SHORT_REPEAT, SUBSTITUTION
 from hapwec_cli.runtime.kernels import Row, helper, widen
 
 FLANK = 8

@@ -2,21 +2,22 @@
 
 import numpy as np
 
-from hapwec_cli.evidence.matrix_builder import ReadMatrix, build_matrix
+from hapwec_cli.evidence.matrix_builder import build_matrix
 from hapwec_cli.evidence.stretches import LEARNING_SITES
-from hapwec_cli.model.observations import MAX_SCORE, OBSERVATION
+from hapwec_cli.model.matrix import MAX_QUALITY, Phasing, ReadMatrix
+from hapwec_cli.model.observations import OBSERVATION
 from hapwec_cli.model.phase import Reason
-from hapwec_cli.phasing.solve import Phasing, Settings, solve
+from hapwec_cli.phasing.solve import Settings, solve
 
 
 def dense_matrix(reads: np.ndarray, qualities: np.ndarray) -> ReadMatrix:
     """`reads` is molecules by sites in {0, ±1}, and `qualities` has their phred qualities."""
     columns, rows = np.nonzero(reads.T)
     errors = np.minimum(10 ** (qualities[rows, columns] / -10), 0.5)
-    scores = np.minimum(np.rint(10 * np.log10((1 - errors) / errors)), MAX_SCORE)
+    scores = np.minimum(np.rint(10 * np.log10((1 - errors) / errors)), MAX_QUALITY)
     seen = np.zeros(len(rows), OBSERVATION)
     seen["molecule"], seen["site"], seen["score"] = rows, columns, scores * reads[rows, columns]
-    seen["mapping_quality"] = seen["insertion_quality"] = seen["deletion_quality"] = MAX_SCORE
+    seen["mapping_quality"] = seen["insertion_quality"] = seen["deletion_quality"] = MAX_QUALITY
     sites = np.arange(reads.shape[1])
     return build_matrix(seen, sites, sites)
 
@@ -29,6 +30,6 @@ def solve_dense(reads: np.ndarray, qualities: np.ndarray, settings: Settings) ->
 def phase_dense(reads: np.ndarray, qualities: np.ndarray) -> np.ndarray:
     """Both haplotypes, in ±1: equal where a site looks homozygous, and 0 where it is unphased."""
     phasing = solve_dense(reads, qualities, Settings())
-    phased = phasing.signs * (phasing.reasons == Reason.PHASED)
+    phased = (2 * phasing.alleles[:, 0].astype(int) - 1) * (phasing.reasons == Reason.PHASED)
     shared = np.sign((reads * qualities).sum(0)) * (phasing.reasons == Reason.LOOKS_HOMOZYGOUS)
     return np.array([shared + phased, shared - phased], np.int8)
