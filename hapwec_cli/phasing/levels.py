@@ -1,6 +1,6 @@
 """The read matrix with groups of columns collapsed into one, and the links between its columns.
 
-Evidence is held as a bias: P(+1) - P(-1). Biases multiply along a chain of uncertain steps.
+Evidence is held as a lean: P(+1) - P(-1). Leans multiply along a chain of uncertain steps.
 """
 
 import math
@@ -17,13 +17,13 @@ _FLUSH_EVERY = 32  # factors that a product can take without leaving the range o
 
 
 class Level(NamedTuple):
-    """Rows of two or more entries. `ties` is the bias that an entry and the one before it in its
+    """Rows of two or more entries. `holds` is the lean that an entry and the one before it in its
     row come from the same haplotype."""
 
     row_starts: np.ndarray
     columns: np.ndarray
-    biases: np.ndarray
-    ties: np.ndarray
+    leans: np.ndarray
+    holds: np.ndarray
     column_count: int
 
 
@@ -35,10 +35,10 @@ class Links(NamedTuple):
     odds: np.ndarray
 
 
-def first_level(matrix: ReadMatrix, biases: np.ndarray, ties: np.ndarray) -> Level:
-    """The matrix row by row, without the entries whose bias is 0."""
-    level = _empty_level(len(matrix.rows), len(biases), len(matrix.columns))
-    _sort_by_row(matrix.entries, biases, ties, level)
+def first_level(matrix: ReadMatrix, leans: np.ndarray, holds: np.ndarray) -> Level:
+    """The matrix row by row, without the entries whose lean is 0."""
+    level = _empty_level(len(matrix.rows), len(leans), len(matrix.columns))
+    _sort_by_row(matrix.entries, leans, holds, level)
     every = np.arange(level.column_count, dtype=np.int32)
     return collapse(level, every, np.ones(len(every), np.int8), len(every))
 
@@ -49,7 +49,7 @@ def collapse(level: Level, groups: np.ndarray, signs: np.ndarray, count: int) ->
     rows = _collapse(level, groups, signs, np.full(count, -1), out)
     size = out.row_starts[rows]
     return Level(
-        out.row_starts[: rows + 1], out.columns[:size], out.biases[:size], out.ties[:size], count
+        out.row_starts[: rows + 1], out.columns[:size], out.leans[:size], out.holds[:size], count
     )
 
 
@@ -82,7 +82,7 @@ def find_root(parents: np.ndarray, column: int) -> int:
 
 @helper
 def combine(one: float, other: float) -> float:
-    """The bias from two independent pieces of evidence."""
+    """The lean from two independent pieces of evidence."""
     return (one + other) / (1 + one * other)
 
 
@@ -97,7 +97,7 @@ def _empty_level(rows: int, size: int, column_count: int) -> Level:
 
 
 @kernel
-def _sort_by_row(entries: np.ndarray, biases: np.ndarray, ties: np.ndarray, out: Level) -> None:
+def _sort_by_row(entries: np.ndarray, leans: np.ndarray, holds: np.ndarray, out: Level) -> None:
     ends = out.row_starts
     for index in range(len(entries)):
         ends[entries[index].row] += 1
@@ -107,10 +107,10 @@ def _sort_by_row(entries: np.ndarray, biases: np.ndarray, ties: np.ndarray, out:
         index = len(entries) - 1 - back
         ends[entries[index].row] -= 1
         at = ends[entries[index].row]
-        out.columns[at], out.biases[at], out.ties[at] = (
+        out.columns[at], out.leans[at], out.holds[at] = (
             entries[index].column,
-            biases[index],
-            ties[index],
+            leans[index],
+            holds[index],
         )
 
 
@@ -120,27 +120,27 @@ def _collapse(
 ) -> int:
     rows = size = 0
     for row in range(len(level.row_starts) - 1):
-        start, tie = size, 1.0
+        start, hold = size, 1.0
         for index in range(level.row_starts[row], level.row_starts[row + 1]):
             column = level.columns[index]
-            group, bias = groups[column], level.biases[index] * signs[column]
-            tie *= level.ties[index]
-            if bias == 0:
+            group, lean = groups[column], level.leans[index] * signs[column]
+            hold *= level.holds[index]
+            if lean == 0:
                 continue
             slot = slots[group]
             if start <= slot < size and out.columns[slot] == group:
-                # After a doubtful tie, such as a Hi-C contact, an entry says less.
-                bias = combine(out.biases[slot], bias * tie)
-                out.biases[slot] = SUREST if bias > SUREST else -SUREST if bias < -SUREST else bias
+                # After a doubtful hold, such as a Hi-C contact, an entry says less.
+                lean = combine(out.leans[slot], lean * hold)
+                out.leans[slot] = SUREST if lean > SUREST else -SUREST if lean < -SUREST else lean
             else:
                 slots[group] = size
-                out.columns[size], out.biases[size], out.ties[size] = (
+                out.columns[size], out.leans[size], out.holds[size] = (
                     group,
-                    bias,
-                    tie if size > start else 1.0,
+                    lean,
+                    hold if size > start else 1.0,
                 )
                 size += 1
-            tie = 1.0
+            hold = 1.0
         if size - start < 2:
             size = start
         else:
@@ -173,7 +173,7 @@ def _sum_links(
                     table[slot], count = count, count + 1
                 link = widen(table[slot])
                 recent[first] = link
-            agreement = level.biases[index - 1] * level.biases[index] * level.ties[index]
+            agreement = level.leans[index - 1] * level.leans[index] * level.holds[index]
             products[link, 0] *= 1 + agreement
             products[link, 1] *= 1 - agreement
             products[link, 2] += 1

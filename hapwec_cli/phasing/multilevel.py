@@ -34,7 +34,7 @@ def solve_multilevel(level: Level, learn: bool) -> tuple[np.ndarray, np.ndarray]
 
 
 def _solve_windows(level: Level, windows: np.ndarray, count: int, learn: bool) -> np.ndarray:
-    errors = (1 - np.abs(level.biases * level.ties)).astype(np.float32) / 2
+    errors = (1 - np.abs(level.leans * level.holds)).astype(np.float32) / 2
     qualities = np.minimum(0.5 - 10 * np.log10(errors), _QUALITIES - 1).astype(np.uint8)
     histogram = np.bincount(qualities, minlength=_QUALITIES) if learn else _TYPICAL_QUALITIES
     members = np.argsort(windows, kind="stable")
@@ -119,7 +119,7 @@ def _split_by_window(
         starts[windows[column]] -= 1
         at = starts[windows[column]]
         rows[at], columns[at], sorted_qualities[at] = row, place_in_window[column], qualities[index]
-        alleles[at] = 1 if level.biases[index] > 0 else -1
+        alleles[at] = 1 if level.leans[index] > 0 else -1
 
 
 @kernel
