@@ -16,7 +16,7 @@ from xopen import xopen
 from hapwec_cli.errors import HapwecError, require_range
 from hapwec_cli.evidence.identity import IdentityCheck
 from hapwec_cli.evidence.job import Inputs, Selection, open_inputs
-from hapwec_cli.evidence.reads.snippets import ReadFilter
+from hapwec_cli.evidence.reads.walking import ReadFilter
 from hapwec_cli.formats.bam.alignments import Alignments, open_reads
 from hapwec_cli.formats.bam.records import SECONDARY, UNMAPPED
 from hapwec_cli.formats.bam.stream import Records

@@ -13,10 +13,10 @@ from hapwec_cli.evidence.contigs import ABSENT, ContigPlan
 from hapwec_cli.evidence.fragments import observe_fragments
 from hapwec_cli.evidence.reads.calling import call_alleles
 from hapwec_cli.evidence.reads.reference_windows import fetch_windows
-from hapwec_cli.evidence.reads.snippets import (
+from hapwec_cli.evidence.reads.snippets import Snippets
+from hapwec_cli.evidence.reads.walking import (
     IGNORED_FLAGS,
     ReadFilter,
-    Snippets,
     cut_snippets,
     make_filter,
 )

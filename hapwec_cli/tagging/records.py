@@ -4,7 +4,7 @@ import numpy as np
 
 from hapwec_cli.evidence.matrix_builder import MAX_BARCODE_GAP
 from hapwec_cli.evidence.reads.molecules import identify_molecule
-from hapwec_cli.evidence.reads.snippets import ReadFilter, measure_cigar, sample_of, shape_flags
+from hapwec_cli.evidence.reads.walking import ReadFilter, measure_cigar, sample_of, shape_flags
 from hapwec_cli.formats.bam.records import (
     SECONDARY,
     SUPPLEMENTARY,
