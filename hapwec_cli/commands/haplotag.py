@@ -5,8 +5,8 @@ Two passes let a record take its tag from a mate or a supplementary part however
 
 import logging
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -23,13 +23,12 @@ from hapwec_cli.formats.bam.stream import Records
 from hapwec_cli.formats.bam.writer import BamWriter, Packed, open_output
 from hapwec_cli.formats.files.binary import as_array
 from hapwec_cli.formats.files.opening import (
-    display_name,
+    kept_input,
     refuse_sharing_standard_input,
-    rereadable,
     scratch_folder,
     several,
 )
-from hapwec_cli.formats.files.output import FilePath, is_stream
+from hapwec_cli.formats.files.output import FilePath
 from hapwec_cli.formats.tables.plain import open_drafts, percent
 from hapwec_cli.formats.vcf.header import to_bytes
 from hapwec_cli.formats.vcf.phased_calls import read_calls
@@ -94,7 +93,8 @@ def haplotag(
         list_draft, *drafts = open_drafts(
             [read_list, output, *parts], [reads, phased, reference], outputs
         )
-        stored = cleanup.enter_context(_stored(reads, [phased, reference], cleanup))
+        refuse_sharing_standard_input(reads, phased, reference)
+        stored = kept_input(reads, cleanup)
         workers = Workers(threads)
         inputs = open_inputs([stored], phased, reference, selection, workers, cleanup)
         collector = replace(inputs.collector, ignored_flags=UNMAPPED | SECONDARY)
@@ -103,7 +103,9 @@ def haplotag(
         if not (isinstance(first, Alignments) and isinstance(again, Alignments)):
             raise HapwecError(f"{first.name}: fragments cannot be tagged; give BAM, CRAM or SAM")
         writers = {
-            haplotype: cleanup.enter_context(open_output(draft, again.header, level, genome))
+            haplotype: cleanup.enter_context(
+                open_output(draft, again.header, level, genome, again.cram_version)
+            )
             for haplotype, draft in zip((None, 0, 1, 2), drafts, strict=True)
             if draft
         }
@@ -114,22 +116,6 @@ def haplotag(
         tagger = _Tagger(again, collector.read_filter(first), decisions, writers)
         with progress_bar(0, " records", progress) as advance:
             return tagger.run(workers, listing.write if listing else None, advance)
-
-
-@contextmanager
-def _stored(
-    reads: FilePath, others: Sequence[FilePath | None], cleanup: ExitStack
-) -> Iterator[FilePath]:
-    """The reads as a file that can be read twice. Errors still name what the user gave."""
-    if not is_stream(reads):
-        yield reads
-        return
-    refuse_sharing_standard_input(reads, *others)
-    copy = rereadable(reads, cleanup)
-    try:
-        yield copy
-    except HapwecError as error:
-        raise HapwecError(str(error).replace(str(copy), display_name(reads))) from error
 
 
 def _decide(inputs: Inputs, min_quality: int, identity_check: bool, path: Path) -> None:

@@ -157,7 +157,7 @@ def _spell(
                     shared += 1
                 edit[_FROM], used = base + used, put_bytes(texts, used, text, start + shared, end)
                 edit[_TO] = base + used
-            edit[_START], edit[_END] = call.place + shared, call.place + ref_end - ref
+            edit[_START], edit[_END] = call.locus + shared, call.locus + ref_end - ref
     return used
 
 

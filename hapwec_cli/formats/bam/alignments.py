@@ -88,6 +88,11 @@ class Alignments:
         """Whether contigs can be read in any order."""
         return self._index is not None
 
+    @property
+    def cram_version(self) -> tuple[int, ...]:
+        """Major and minor, or empty for another format."""
+        return tuple(self._start[4:6]) if self._start.startswith(b"CRAM") else ()
+
     def narrow(self, regions: list[Region]) -> None:
         """Say that only these regions will be wanted. An indexed CRAM then decodes no others."""
         index = self._path and find_index(self._path, (".crai",))

@@ -1,6 +1,5 @@
 """Writing BAM records as indexed BAM, CRAM or SAM."""
 
-import os
 import struct
 import subprocess
 from collections.abc import Iterator, Mapping
@@ -27,6 +26,8 @@ from hapwec_cli.formats.vcf.header import to_bytes
 
 # libdeflate counts to 12. With this, a level means what it does to samtools.
 _DEFLATE_LEVELS = (0, 1, 2, 3, 5, 6, 7, 8, 10, 12)
+# htslib would choose 3.1, which Java tools in wide use cannot read.
+_PORTABLE_CRAM, _NEWEST_CRAM = (3, 0), (3, 1)
 
 
 class Packed(NamedTuple):
@@ -61,12 +62,19 @@ class BamWriter:
 
 @contextmanager
 def open_output(
-    draft: Path, header: BamHeader, level: int, reference: Reference | None
+    draft: Path,
+    header: BamHeader,
+    level: int,
+    reference: Reference | None,
+    input_cram: tuple[int, ...] = (),
 ) -> Iterator[BamWriter]:
-    """In the format that the name says, or BAM. The index is written beside it."""
+    """In the format that the name says, or BAM. The index is written beside it.
+
+    `input_cram` is the version of the CRAM that the records came from, if they did.
+    """
     kind = draft.suffix.lower()
     if kind in (".cram", ".sam"):
-        with _converter(draft, kind, reference) as pipe:
+        with _converter(draft, kind, reference, input_cram) as pipe:
             yield BamWriter(pipe, header, 0)
             pipe.write(EOF_BLOCK)
         return
@@ -78,18 +86,23 @@ def open_output(
         Path(f"{draft}.bai").write_bytes(bai_bytes(writer.parts, len(header.contig_lengths)))
     else:
         with ExitStack() as cleanup:
-            _check(Tool(cleanup, "samtools", "index", "-c", draft), draft)
+            _check(
+                Tool(cleanup, "samtools", "index", "-c", f"./{draft.name}", cwd=draft.parent), draft
+            )
 
 
 @contextmanager
-def _converter(draft: Path, kind: str, reference: Reference | None) -> Iterator[BinaryIO]:
+def _converter(
+    draft: Path, kind: str, reference: Reference | None, input_cram: tuple[int, ...]
+) -> Iterator[BinaryIO]:
     options = ["-h", "-O", "sam"]
     if kind == ".cram":
-        options = ["-C", "--write-index"]
-        options += ["-T", reference.htslib_name] if reference else ["-O", "cram,no_ref"]
+        major, minor = _NEWEST_CRAM if input_cram > _PORTABLE_CRAM else _PORTABLE_CRAM
+        options = ["-C", "--write-index", "--output-fmt-option", f"version={major}.{minor}"]
+        options += ["-T", reference.htslib_name] if reference else ["--output-fmt-option", "no_ref"]
     with ExitStack() as cleanup:
-        command = ("samtools", "view", "--no-PG", *options, "-o", draft, "-")
-        tool = Tool(cleanup, *command, stdin=subprocess.PIPE)
+        command = ("samtools", "view", "--no-PG", *options, "-o", f"./{draft.name}", "-")
+        tool = Tool(cleanup, *command, stdin=subprocess.PIPE, cwd=draft.parent)
         # If it stops reading, its own complaint says why.
         with suppress(BrokenPipeError), cast(BinaryIO, tool.process.stdin) as pipe:
             yield pipe
@@ -98,7 +111,6 @@ def _converter(draft: Path, kind: str, reference: Reference | None) -> Iterator[
 
 def _check(tool: Tool, draft: Path) -> None:
     if cause := tool.failure():
-        cause = cause.replace(f"{draft.parent}{os.sep}", "")
         raise HapwecError(f"{draft.name}: cannot write ({cause}); check the free space")
 
 

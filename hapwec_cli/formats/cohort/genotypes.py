@@ -12,7 +12,7 @@ import numpy as np
 from hapwec_cli.errors import HapwecError
 from hapwec_cli.formats.cohort.vcf_calls import read_calls
 from hapwec_cli.formats.contig_names import some_names
-from hapwec_cli.formats.files.opening import display_name, rereadable
+from hapwec_cli.formats.files.opening import NamedPath, display_name, rereadable
 from hapwec_cli.formats.files.output import FilePath
 from hapwec_cli.formats.files.text import read_pieces
 from hapwec_cli.formats.tables.spreadsheets import MISSING, Numbers, Sheet
@@ -64,10 +64,7 @@ def read_genotypes(path: FilePath) -> Genotypes:
         with closing(read_pieces(stored, name, 64)) as pieces:
             start = next(pieces, b"").removeprefix(b"\xef\xbb\xbf").lstrip()
         read = _from_vcf if start.startswith((b"##", b"#CHROM", b"BCF\2")) else _from_table
-        try:
-            return replace(read(stored), source=name)
-        except HapwecError as error:  # a pipe is read through a copy, whose name means nothing
-            raise HapwecError(str(error).replace(str(stored), name)) from error
+        return read(NamedPath(stored, name))
 
 
 def refuse_too_many(name: str, genotypes: int) -> None:

@@ -7,6 +7,7 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,11 +15,24 @@ from hapwec_cli.errors import HapwecError
 from hapwec_cli.formats.files.output import FilePath, is_stream
 
 
+@dataclass(frozen=True)
+class NamedPath(os.PathLike[str]):
+    """A path that every reader calls by another name, such as that of the pipe that it copies."""
+
+    path: Path
+    name: str
+
+    def __fspath__(self) -> str:
+        return os.fspath(self.path)
+
+
 def several(given: FilePath | Sequence[FilePath]) -> list[str]:
     return [os.fspath(one) for one in ([given] if isinstance(given, str | os.PathLike) else given)]
 
 
 def display_name(path: FilePath) -> str:
+    if isinstance(path, NamedPath):
+        return path.name
     return "standard input" if path == "-" else os.fspath(path)
 
 
@@ -58,6 +72,11 @@ def rereadable(path: FilePath, cleanup: ExitStack) -> Path:
     """A regular file with the input's bytes: the input itself, or a copy of what a pipe gives."""
     with open_input(path) as file:
         return own_path(path, file) or spool(file, b"", cleanup)
+
+
+def kept_input(path: FilePath, cleanup: ExitStack) -> FilePath:
+    """The input in a form that readers can open again and again, under the name that it had."""
+    return NamedPath(rereadable(path, cleanup), display_name(path)) if is_stream(path) else path
 
 
 def own_path(path: FilePath, file: BinaryIO) -> Path | None:

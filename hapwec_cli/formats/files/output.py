@@ -9,9 +9,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from hapwec_cli.errors import HapwecError
+from hapwec_cli.formats.files.index_names import INDEX_SUFFIXES, indexes_of
 
 FilePath = str | os.PathLike[str]
-INDEX_SUFFIXES = (".tbi", ".csi", ".bai", ".crai")
 
 
 def refuse_overwriting(
@@ -23,7 +23,7 @@ def refuse_overwriting(
         stem + suffix
         for path in sources
         for stem in (path, os.path.splitext(path)[0])
-        for suffix in (*INDEX_SUFFIXES, ".fai", ".gzi")
+        for suffix in INDEX_SUFFIXES
     ]
     sources, taken = list(filter(os.path.isfile, sources)), set()
     for output in filter(None, outputs):
@@ -66,10 +66,10 @@ def whole_file(destination: FilePath | None) -> Iterator[Path]:
         try:
             yield draft
             failure = "cannot write"
-            if streamed:
+            if destination is None or streamed:
                 _copy_to_stream(draft, destination)
             else:
-                _move_into_place(draft, target)
+                _move_into_place(draft, Path(destination))
         except OSError as error:
             if isinstance(error, BrokenPipeError) or error.filename not in (None, str(draft)):
                 raise
@@ -100,13 +100,28 @@ def _copy_to_stream(draft: Path, destination: FilePath | None) -> None:
                 shutil.copyfileobj(source, stream)
 
 
-def _move_into_place(draft: Path, target: Path) -> None:
-    for suffix in INDEX_SUFFIXES:
-        Path(f"{target}{suffix}").unlink(missing_ok=True)  # it describes the file being replaced
+def _move_into_place(draft: Path, destination: Path) -> None:
+    *links, target = _names_of(destination)
+    for name in (*links, target):
+        for index in indexes_of(name):
+            index.unlink(missing_ok=True)  # it describes the file being replaced
     with suppress(OSError):
         shutil.copymode(target, draft)  # a private file stays private
     draft.replace(target)
     for suffix in INDEX_SUFFIXES:
-        with_index = Path(f"{draft}{suffix}")
-        if with_index.exists():
-            with_index.replace(f"{target}{suffix}")
+        index = Path(f"{draft}{suffix}")
+        if index.exists():
+            index = index.replace(f"{target}{suffix}")
+            # Tools look for an index beside the name that they are given.
+            for link in links:
+                with suppress(OSError):
+                    Path(f"{link}{suffix}").symlink_to(os.path.relpath(index, link.parent))
+
+
+def _names_of(path: Path) -> list[Path]:
+    """Each symbolic link on the way from `path` to a file, and last that file."""
+    names = [Path(os.path.realpath(path.parent), path.name)]
+    while names[-1].is_symlink() and names[-1] not in names[:-1]:
+        step = names[-1].parent / names[-1].readlink()
+        names.append(Path(os.path.realpath(step.parent), step.name))
+    return names

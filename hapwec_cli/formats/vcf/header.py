@@ -11,6 +11,7 @@ from hapwec_cli.errors import HapwecError
 FIXED_COLUMNS = ["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO"]
 _DECLARATION = re.compile(r"##(\w+)=<(?:.*?,)??\s*ID=([^,>]+)")
 _LENGTH = re.compile(r"[<,]\s*length=(\d{1,18})[,>]")
+_BCF_NUMBER = re.compile(r",IDX=(\d{1,9})>$")
 
 
 def to_text(data: bytes) -> str:
@@ -50,6 +51,17 @@ class VcfHeader:
             for (kind, name), line in self.declarations.items()
             if kind == "contig"
         }
+
+    def bcf_contigs(self) -> dict[int, str]:
+        """By the number that a BCF's records and index give each: its IDX, or else the next."""
+        numbered: dict[int, str] = {}
+        following = 0
+        for name in self.contig_lengths:
+            given = _BCF_NUMBER.search(self.declarations["contig", name])
+            number = int(given[1]) if given else following
+            numbered[number] = name
+            following = max(following, number + 1)
+        return numbered
 
 
 def parse_header(pieces: Iterable[bytes], name: str) -> VcfHeader:

@@ -1,12 +1,14 @@
 """The one way into variant calls: VCF or BCF, compressed or not, from a file or a pipe."""
 
-import errno
 import io
 import logging
+import subprocess
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
+from typing import BinaryIO, cast
 
 import numpy as np
 
@@ -14,9 +16,15 @@ from hapwec_cli.errors import HapwecError
 from hapwec_cli.formats.contig_names import match_contigs, some_names
 from hapwec_cli.formats.files.bgzf import EOF_BLOCK, OFFSET_BITS, read_range
 from hapwec_cli.formats.files.binary import as_array
-from hapwec_cli.formats.files.htslib import Tool
+from hapwec_cli.formats.files.htslib import STANDARD_OUTPUT, Tool
 from hapwec_cli.formats.files.index import Index, find_index, read_index, spans
-from hapwec_cli.formats.files.opening import display_name, rereadable, scratch_folder, scratch_full
+from hapwec_cli.formats.files.opening import (
+    display_name,
+    rereadable,
+    scratch_folder,
+    scratch_full,
+    spool,
+)
 from hapwec_cli.formats.files.output import FilePath
 from hapwec_cli.formats.files.text import PIECE_BYTES, read_pieces, whole_lines
 from hapwec_cli.formats.regions import MAX_POSITION, RegionSet, parse_regions
@@ -41,6 +49,7 @@ _FAULTS = {
     HEADER_LINE: "a header line among the records; join VCFs with bcftools concat, not cat",
 }
 _HEADER_PIECE = 1 << 16
+_BCF_MAGIC, _BCF_TEXT_OFFSET = b"BCF\2", 9  # the minor version and the header's size lie between
 
 
 @dataclass(frozen=True)
@@ -121,35 +130,36 @@ def open_vcf(
     with ExitStack() as cleanup:
         stored = rereadable(path, cleanup)
         with closing(read_pieces(stored, name, _HEADER_PIECE)) as pieces:
-            binary = next(pieces, b"").startswith(b"BCF\2")
-        header = _read_header(_decode(stored, name, cleanup, "-h") if binary else stored, name)
+            binary = next(pieces, b"").startswith(_BCF_MAGIC)
         wanted, excerpt = None, False
         if regions:
+            header = _read_header(stored, name, binary)
             index_path = find_index(stored, (".csi", ".tbi")) if use_index else None
             index = read_index(index_path) if index_path else None
-            indexed = list(header.contig_lengths) if binary or not index else index.contig_names
+            numbered = dict(enumerate(index.contig_names)) if index else {}
+            numbered = header.bcf_contigs() if binary else numbered
             unlisted = None if binary or index else Vcf(name, header, None, stored)
-            wanted = _resolve(regions, {*header.contig_lengths, *indexed}, unlisted, genome, name)
-            if index and _names_agree(index, indexed, header) and index.lists_everything():
-                stored = _extract(stored, name, index, indexed, wanted, cleanup)
+            listed = {*header.contig_lengths, *numbered.values()}
+            wanted = _resolve(regions, listed, unlisted, genome, name)
+            if index and _names_agree(index, numbered, header) and index.lists_everything():
+                stored = _extract(stored, name, index, numbered, wanted, cleanup)
                 excerpt = True
         if binary:
             stored = _decode(stored, name, cleanup)
-            header = _read_header(stored, name)
-        yield Vcf(name, header, wanted, stored, excerpt)
+        yield Vcf(name, _read_header(stored, name), wanted, stored, excerpt)
 
 
-def _read_header(path: Path, name: str) -> VcfHeader:
+def _read_header(path: Path, name: str, binary: bool = False) -> VcfHeader:
     with closing(read_pieces(path, name, _HEADER_PIECE)) as pieces:
-        return parse_header(whole_lines(pieces, name), name)
+        start = next(pieces, b"")[_BCF_TEXT_OFFSET if binary else 0 :]
+        return parse_header(whole_lines(chain([start], pieces), name), name)
 
 
-def _decode(path: Path, name: str, cleanup: ExitStack, *options: str) -> Path:
-    text = scratch_folder(cleanup) / "decoded.vcf"
-    tool = Tool(cleanup, "bcftools", "view", "--no-version", *options, "-o", text, path)
+def _decode(path: Path, name: str, cleanup: ExitStack) -> Path:
+    command = ("bcftools", "view", "--no-version", "-o", STANDARD_OUTPUT, path)
+    tool = Tool(cleanup, *command, stdout=subprocess.PIPE)
+    text = spool(cast(BinaryIO, tool.process.stdout), b"", cleanup)
     if cause := tool.failure():
-        if str(text) in tool.messages():  # only a failure to write names the copy
-            raise scratch_full(OSError(errno.ENOSPC, f"no room for the text of {name}"))
         raise HapwecError(f"{name}: cannot read this BCF ({cause}); copy or make it again")
     return text
 
@@ -162,16 +172,18 @@ def _resolve(
     name: str,
 ) -> RegionSet:
     """`unlisted` is a file that may have records on other contigs than `contigs`."""
-    regions = parse_regions(texts, contigs)
+    if unlisted and not contigs:  # only its records can tell a name with a colon from a range
+        contigs, unlisted = _contigs_with_records(unlisted), None
+    regions = parse_regions(texts, {*contigs, *genome})
     if unlisted and not contigs >= {region.contig for region in regions}:
-        contigs = contigs | {contig for batch in unlisted.batches() for contig in batch.contigs}
+        contigs = contigs | _contigs_with_records(unlisted)
     if not contigs:
         return RegionSet(regions)
     asked = dict.fromkeys(region.contig for region in regions)
     # Regions from two sources may spell one contig in two ways.
     spelling = match_contigs([contig for contig in asked if contig not in contigs], contigs)
     spelling |= {contig: contig for contig in asked if contig in contigs}
-    spelling = {contig: contig for contig in asked if contig in genome} | spelling
+    spelling = match_contigs(asked, genome) | spelling
     if unknown := [contig for contig in asked if contig not in spelling]:
         problem = f"{name}: has no contig {some_names(unknown)}"
         if not spelling:
@@ -180,23 +192,36 @@ def _resolve(
     return RegionSet(r._replace(contig=spelling[r.contig]) for r in regions if r.contig in spelling)
 
 
-def _names_agree(index: Index, contigs: list[str], header: VcfHeader) -> bool:
+def _contigs_with_records(vcf: Vcf) -> set[str]:
+    return {contig for batch in vcf.batches() for contig in batch.contigs}
+
+
+def _names_agree(index: Index, numbered: dict[int, str], header: VcfHeader) -> bool:
     """If not, the index may file a contig's records under another name; all is then read."""
-    declared = header.contig_lengths.keys() or set(contigs)
-    return index.contig_count == len(set(contigs)) == len(contigs) and declared >= set(contigs)
+    names = set(numbered.values())
+    if len(names) < len(numbered) or not names <= (header.contig_lengths.keys() or names):
+        return False
+    if index.contig_names and len(index.contig_names) != index.contig_count:
+        return False
+    return bool(np.isin(index.chunks["contig"], list(numbered)).all())
 
 
 def _extract(
-    path: Path, name: str, index: Index, contigs: list[str], wanted: RegionSet, cleanup: ExitStack
+    path: Path,
+    name: str,
+    index: Index,
+    numbered: dict[int, str],
+    wanted: RegionSet,
+    cleanup: ExitStack,
 ) -> Path:
     """An uncompressed copy of the header and of the ranges that the index gives for `wanted`."""
     chunks = index.chunks
     keep = np.zeros(len(chunks), bool)
     by_contig = np.argsort(chunks["contig"], kind="stable")
-    bounds = np.searchsorted(chunks["contig"][by_contig], np.arange(len(contigs) + 1))
-    for number, contig in enumerate(contigs):
+    numbers = chunks["contig"][by_contig]
+    for number, contig in numbered.items():
         if contig in wanted.edges:
-            rows = by_contig[bounds[number] : bounds[number + 1]]
+            rows = by_contig[slice(*np.searchsorted(numbers, [number, number + 1]))]
             keep[rows] = wanted.touches(contig, chunks["low"][rows], chunks["high"][rows])
     ranges = [
         (0, int(chunks["start"][0])),
