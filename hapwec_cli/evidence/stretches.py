@@ -5,6 +5,7 @@ a stretch, so results do not depend on threads or on which other contigs a job w
 """
 
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -39,21 +40,32 @@ def cut_stretches(steps: Iterable[Step], hi_c: bool) -> Iterator[Stretch | Group
     cutters: list[_Cutter] = []
     for group, observations, reached in steps:
         starts = group.sites.sample_starts
-        cutters = cutters or [
-            _Cutter(group, *ends, hi_c) for ends in zip(starts, starts[1:], strict=False)
-        ]
+        cutters = cutters or [_Cutter(group, start, end, hi_c) for start, end in pairwise(starts)]
         observations = observations.compress(
             group.sites.table["role"][observations["site"]] == HETEROZYGOUS
         )
         bounds = np.searchsorted(observations["site"], starts)
-        for cutter, start, end in zip(cutters, bounds, bounds[1:], strict=False):
+        for cutter, (start, end) in zip(cutters, pairwise(bounds), strict=True):
             yield from cutter.add(observations[start:end], reached)
         if reached == END:
             cutters = []
             yield group
 
 
+class _Span(NamedTuple):
+    """A range of the sites that a cutter holds."""
+
+    start: int
+    end: int
+
+    @property
+    def size(self) -> int:
+        return self.end - self.start
+
+
 class _Cutter:
+    """Holds one sample's observations until a stretch of its sites is complete."""
+
     def __init__(self, group: Group, start: int, end: int, hi_c: bool) -> None:
         self._group, self._hi_c = group, hi_c
         self._sites = start + np.flatnonzero(group.sites.table["role"][start:end] == HETEROZYGOUS)
@@ -66,52 +78,73 @@ class _Cutter:
         if not len(self._sites) or (reached < END and self._count < self._limit):
             return
         seen, sites = join_rows(self._held, OBSERVATION), self._sites
-        bounds = np.append(np.searchsorted(seen["site"], sites), len(seen))
-        start = 0
-        for end, learn in self._ends(seen, reached):
-            yield Stretch(self._group, sites[start:end], seen[bounds[start] : bounds[end]], learn)
-            start = end
-        self._sites, self._held = sites[start:], [seen[bounds[start] :]]
+        first_seen = np.append(np.searchsorted(seen["site"], sites), len(seen))
+        done = 0
+        for span, learn in _pool_small(self._complete_spans(seen, reached)):
+            observed = seen[first_seen[span.start] : first_seen[span.end]]
+            yield Stretch(self._group, sites[span.start : span.end], observed, learn)
+            done = span.end
+        self._sites, self._held = sites[done:], [seen[first_seen[done] :]]
         self._count = len(self._held[0])
         # Doubling keeps the cost linear when one block runs on for a whole chromosome.
         self._limit = max(2 * self._count, _HELD_OBSERVATIONS)
 
-    def _ends(self, seen: np.ndarray, reached: int) -> list[tuple[int, bool]]:
+    def _complete_spans(self, seen: np.ndarray, reached: int) -> Iterator[_Span]:
+        """The contigs, long ones cut at gaps, up to where a later read could still matter."""
         loci = self._group.sites.loci[self._sites]
-        contig_ends = np.append(np.flatnonzero(np.diff(contig_of(loci))) + 1, len(loci))
+        settled = loci + MAX_GAP < reached
+        contigs = _contig_spans(loci)
         gaps = np.empty(0, np.int64)
-        if np.diff(contig_ends, prepend=0).max() > STRETCH_SITES and not self._hi_c:
-            gaps = self._gaps(seen)
-            gaps = gaps[loci[gaps] != loci[gaps - 1]]
-            gaps = gaps[loci[gaps] + MAX_GAP < reached]  # a later read could still bridge others
-        ends: list[tuple[int, bool]] = []
-        start = pooled_from = 0
-        for contig_end in contig_ends.tolist():
-            cuts, cut = [], start
-            while contig_end - cut > STRETCH_SITES:
-                found = np.searchsorted(gaps, cut + STRETCH_SITES)
-                if found == len(gaps) or gaps[found] >= contig_end:
-                    break
-                cut = int(gaps[found])
-                cuts.append(cut)
-            finished = loci[contig_end - 1] + MAX_GAP < reached
-            for cut in cuts + [contig_end] * bool(finished):
-                learn = cut - start >= LEARNING_SITES
-                if not learn and ends and not ends[-1][1] and cut - pooled_from < STRETCH_SITES:
-                    ends.pop()
-                else:
-                    pooled_from = start
-                ends.append((cut, learn))
-                start = cut
-            if not finished:
-                break
-        return ends
+        if not self._hi_c and max(contig.size for contig in contigs) > STRETCH_SITES:
+            new_locus = np.diff(loci, prepend=loci[0]) > 0
+            gaps = np.flatnonzero(self._uncrossed(seen) & new_locus & settled)
+        for contig in contigs:
+            *cut_off, rest = _cut_at_gaps(contig, gaps)
+            yield from cut_off
+            if not settled[contig.end - 1]:
+                return
+            yield rest
 
-    def _gaps(self, seen: np.ndarray) -> np.ndarray:
-        """The sites that no molecule ties to an earlier one."""
+    def _uncrossed(self, seen: np.ndarray) -> np.ndarray:
+        """For each site, whether no molecule joins it or a later one to an earlier one."""
         previous = link_observations(seen, self._group.sites.loci)
-        site, later = seen["site"] - self._sites[0], np.flatnonzero(previous >= 0)
-        size = self._sites[-1] - self._sites[0] + 2
+        later = np.flatnonzero(previous >= 0)
+        first, last = self._sites[0], self._sites[-1]
+        site, size = seen["site"] - first, last - first + 2
         opened = np.bincount(site[previous[later]] + 1, minlength=size)
         closed = np.bincount(site[later] + 1, minlength=size)
-        return np.flatnonzero(np.cumsum(opened - closed)[self._sites - self._sites[0]] == 0)
+        crossing_joins = np.cumsum(opened - closed)
+        return crossing_joins[self._sites - first] == 0
+
+
+def _contig_spans(loci: np.ndarray) -> list[_Span]:
+    changes = np.flatnonzero(np.diff(contig_of(loci))) + 1
+    return [_Span(start, end) for start, end in pairwise([0, *changes.tolist(), len(loci)])]
+
+
+def _cut_at_gaps(contig: _Span, gaps: np.ndarray) -> Iterator[_Span]:
+    """Each span but the last ends at the first gap after `STRETCH_SITES` sites."""
+    start = contig.start
+    while True:
+        found = np.searchsorted(gaps, start + STRETCH_SITES)
+        if found == len(gaps) or gaps[found] >= contig.end:
+            break
+        end = int(gaps[found])
+        yield _Span(start, end)
+        start = end
+    yield _Span(start, contig.end)
+
+
+def _pool_small(spans: Iterable[_Span]) -> list[tuple[_Span, bool]]:
+    """Each span with whether it learns its rates. Neighbours that do not are made one."""
+    pooled: list[tuple[_Span, bool]] = []
+    for span in spans:
+        learn = span.size >= LEARNING_SITES
+        if pooled and not learn:
+            before, before_learns = pooled[-1]
+            together = _Span(before.start, span.end)
+            if not before_learns and together.size < STRETCH_SITES:
+                pooled[-1] = together, False
+                continue
+        pooled.append((span, learn))
+    return pooled
