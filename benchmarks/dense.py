@@ -16,7 +16,8 @@ def dense_matrix(reads: np.ndarray, qualities: np.ndarray) -> ReadMatrix:
     errors = np.minimum(10 ** (qualities[rows, columns] / -10), 0.5)
     scores = np.minimum(np.rint(10 * np.log10((1 - errors) / errors)), MAX_QUALITY)
     seen = np.zeros(len(rows), OBSERVATION)
-    seen["molecule"], seen["site"], seen["score"] = rows, columns, scores * reads[rows, columns]
+    seen["molecule"], seen["site"], seen["quality"] = rows, columns, scores
+    seen["allele"] = reads[rows, columns] > 0
     seen["mapping_quality"] = seen["insertion_quality"] = seen["deletion_quality"] = MAX_QUALITY
     sites = np.arange(reads.shape[1])
     return build_matrix(seen, sites, sites)

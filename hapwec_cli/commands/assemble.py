@@ -72,7 +72,15 @@ def assemble(
         tally = _phase(inputs, Settings(refine, min_pq, min_jq), identity_check, progress)
         marks.append(time.perf_counter())
         write_phased(
-            draft, kind, header, vcf, inputs.columns, store.results(), store.last_position, workers
+            draft,
+            kind,
+            header,
+            vcf,
+            inputs.columns,
+            store.results(),
+            store.last_position,
+            store.highest_ploidy,
+            workers,
         )
         marks.append(time.perf_counter())
         result = Summary(

@@ -195,7 +195,7 @@ def _judge(
             (2 * own["allele"].astype(int) - 1) * (own["quality"] > 0) * (1 if is_higher else -1)
         )
         errors[side, own["row"]] = error_rates(
-            {"score": own["quality"], "context": matrix.columns["context"][own["column"]]}
+            {"quality": own["quality"], "context": matrix.columns["context"][own["column"]]}
         )
     spanning = carries.all(0)
     carries, error = carries[:, spanning], either_fails(either_fails(*errors), _CHIMERIC)[spanning]

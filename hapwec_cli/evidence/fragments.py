@@ -53,16 +53,15 @@ def observe_fragments(
     calls = fragments.calls.take(
         np.arange(len(site)) + np.repeat(firsts - np.cumsum(counts) + counts, counts)
     )
-    # 0 and 1 are the genotype's two alleles; a higher digit is an allele's number.
-    allele, quality = calls["allele"], np.minimum(calls["quality"], MAX_QUALITY).astype(np.int8)
-    is_higher = (allele == 1) | (allele == table["higher"][site])
+    alleles = _alleles_of(calls["allele"], table["numbers"][site], table["allele_count"][site])
     barcoded = calls["barcode"] != 0
     seen = np.zeros(len(site), OBSERVATION)
     seen["molecule"] = np.where(
         barcoded, calls["barcode"], calls["line"].astype(np.int64) + (salt << 32)
     )
     seen["site"], seen["start"] = site, calls["line"]
-    seen["score"] = np.where(is_higher, quality, -quality * (allele == 0))
+    seen["allele"] = np.maximum(alleles, 0)
+    seen["quality"] = np.minimum(calls["quality"], MAX_QUALITY) * (alleles >= 0)
     seen["mapping_quality"] = _UNKNOWN_MAPPING_QUALITY
     seen["insertion_quality"] = seen["deletion_quality"] = _NO_GAPS
     seen["flags"] = (
@@ -71,3 +70,14 @@ def observe_fragments(
         + HI_C_MATES * (calls["kind"] == HI_C)
     )
     return seen
+
+
+def _alleles_of(digits: np.ndarray, numbers: np.ndarray, allele_counts: np.ndarray) -> np.ndarray:
+    """Which of its site's alleles each digit names, or -1.
+
+    A digit is an allele's number, but where a genotype has two alleles, 0 and 1 are those two.
+    """
+    matches = numbers == digits[:, None]
+    first = matches.argmax(1)
+    by_number = np.where(matches.any(1) & (first < allele_counts), first, -1)
+    return np.where((allele_counts == 2) & (digits < 2), digits, by_number)

@@ -28,10 +28,10 @@ class IdentityCheck:
         seen = step.observations
         if not len(seen):
             return step
-        site, score = seen["site"].copy(), seen["score"].copy()
+        site, clear = seen["site"].copy(), seen["quality"] >= _CLEAR_SCORE
         firsts = np.flatnonzero(np.diff(site, prepend=-1))
-        higher = np.add.reduceat(score >= _CLEAR_SCORE, firsts, dtype=np.int32)
-        lower = np.add.reduceat(score <= -_CLEAR_SCORE, firsts, dtype=np.int32)
+        higher = np.add.reduceat(clear & (seen["allele"] > 0), firsts, dtype=np.int32)
+        lower = np.add.reduceat(clear & (seen["allele"] == 0), firsts, dtype=np.int32)
         sites, depth = step.group.sites.table.take(site[firsts]), higher + lower
         probe = sites["role"] == PROBE
         contradicted = np.where(

@@ -30,13 +30,19 @@ from hapwec_cli.runtime.kernels import Row, helper, kernel, widen
 # How far apart two neighbouring sites of one molecule may be. Hi-C mates have no limit.
 MAX_GAP = 1_000_000
 _MAX_SPLIT_GAP, MAX_BARCODE_GAP = 100_000, 50_000
+_DIPLOID = np.array([1, 1, 0, 0, 0, 0, 0, 0])
 
 
-def build_matrix(observations: np.ndarray, sites: np.ndarray, loci: np.ndarray) -> ReadMatrix:
-    """`observations` are sorted by site, and the columns are `sites`, which index `loci`."""
+def build_matrix(
+    observations: np.ndarray, sites: np.ndarray, loci: np.ndarray, copies: np.ndarray = _DIPLOID
+) -> ReadMatrix:
+    """`observations` are sorted by site, and the columns are `sites`, which index `loci`.
+
+    `copies` has a row for each column, or one for all.
+    """
     columns = np.zeros(len(sites), COLUMN)
     columns["locus"] = loci[sites]
-    columns["copies"][:, :2] = 1
+    columns["copies"] = copies
     rows, entries = np.zeros(len(observations), ROW), np.empty(len(observations), ENTRY)
     matrix = ReadMatrix(columns, rows, entries, np.empty(len(sites) + 1, np.int64))
     row_count = _fill(observations, link_observations(observations, loci), sites, matrix)
@@ -96,7 +102,7 @@ def _switch_chance(join: int, distance: int) -> float:
 @helper
 def _merge_overlap(entry: Row, seen: Row) -> None:
     """Overlapping mates copy the same molecule's errors, so agreement adds nothing."""
-    allele, quality = int(seen.score > 0), abs(widen(seen.score))
+    allele, quality = seen.allele, widen(seen.quality)
     if allele == entry.allele:
         entry.quality = max(widen(entry.quality), quality)
     elif quality > entry.quality:
@@ -137,7 +143,7 @@ def _fill(
                 entry = entries[count]
                 count += 1
                 entry.column, entry.previous = column, previous
-                entry.allele, entry.quality = seen.score > 0, abs(seen.score)
+                entry.allele, entry.quality = seen.allele, seen.quality
                 entry.gap_quality = min(seen.insertion_quality, seen.deletion_quality)
                 entry.mapping_quality = seen.mapping_quality
                 if previous == NO_ENTRY:

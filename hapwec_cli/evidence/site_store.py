@@ -13,7 +13,8 @@ from hapwec_cli.formats.files.disk_array import DiskArray
 from hapwec_cli.formats.vcf.lines import VcfBatch
 from hapwec_cli.formats.vcf.reader import Vcf
 from hapwec_cli.model.loci import locus_at
-from hapwec_cli.model.phase import NO_JUNCTION, PHASE
+from hapwec_cli.model.matrix import Phasing
+from hapwec_cli.model.phase import NO_JUNCTION, PHASE, Reason
 
 _GROUP_ROWS = 50_000
 _PROBES_PER_GROUP = 500
@@ -37,6 +38,16 @@ class Group:
     _rows: list[tuple[int, int]]
     _order: np.ndarray
 
+    def record(self, chosen: np.ndarray, phasing: Phasing) -> None:
+        """Take a solver's results for some sites of one ploidy."""
+        phased = phasing.reasons == Reason.PHASED
+        rows, firsts = chosen[phased], chosen[phasing.blocks[phased]]
+        self.phases["reason"][chosen] = phasing.reasons
+        self.phases["phase_set"][rows] = self.sites.table["position"][firsts] + 1
+        self.phases["alleles"][rows, : phasing.alleles.shape[1]] = phasing.alleles[phased]
+        self.phases["site_quality"][rows] = phasing.site_qualities[phased]
+        self.phases["junction_quality"][rows] = phasing.junction_qualities[phased]
+
 
 class SiteStore:
     def __init__(
@@ -45,6 +56,7 @@ class SiteStore:
         """Read the whole VCF, so that a fault in it is found before any read is touched."""
         self.last_position: dict[str, int] = {}  # of every contig with records
         self.record_count = self.heterozygous_count = 0
+        self.highest_ploidy = 2  # of the heterozygous calls
         self._sample_count = len(columns)
         self._table, self._phases = DiskArray(SITE, cleanup), DiskArray(PHASE, cleanup)
         self._pool = DiskArray(np.dtype(np.uint8), cleanup)
@@ -68,7 +80,7 @@ class SiteStore:
 
     def keep(self, group: Group) -> None:
         phases = np.empty_like(group.phases)
-        phases.view(np.int64)[group._order] = group.phases.view(np.int64)
+        phases.put(group._order, group.phases)
         self._phases.write(group._rows, phases)
 
     def results(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -78,11 +90,11 @@ class SiteStore:
 
     def _add(self, batch: VcfBatch, sites: np.ndarray, pool: np.ndarray) -> None:
         sites["record"] = batch.ordinals[sites["record"]]
-        sites["alleles"] += self._pool.size
+        sites["bases"] += self._pool.size
         firsts = np.searchsorted(sites["record"], batch.ordinals[batch.contig_starts[:-1]])
         bounds = np.append(firsts, len(sites))
         rows = (bounds + self._table.size).tolist()
-        offsets = np.append(sites["alleles"], self._pool.size + len(pool))[bounds].tolist()
+        offsets = np.append(sites["bases"], self._pool.size + len(pool))[bounds].tolist()
         ends = np.maximum.reduceat(batch.positions, batch.contig_starts[:-1]).tolist()
         for k, contig in enumerate(batch.contigs):
             self.last_position[contig] = max(ends[k], self.last_position.get(contig, 0))
@@ -90,6 +102,8 @@ class SiteStore:
                 self._runs[contig].append(_Run(rows[k], rows[k + 1], offsets[k], offsets[k + 1]))
         self.record_count += len(batch.ordinals)
         self.heterozygous_count += int((sites["role"] == HETEROZYGOUS).sum())
+        ploidies = sites["ploidy"][sites["role"] != HOMOZYGOUS]
+        self.highest_ploidy = int(ploidies.max(initial=self.highest_ploidy))
         self._batch_rows.append((rows[0], rows[-1]))
         self._table.append(sites)
         self._pool.append(pool)
@@ -100,18 +114,27 @@ class SiteStore:
         table, pool = self._table.read(rows), self._pool.read(_joined(runs[:, 2:]))
         sizes, pool_sizes = runs[:, 1] - runs[:, 0], runs[:, 3] - runs[:, 2]
         table["contig"] = np.repeat([number for number, _ in numbered_runs], sizes)
-        table["alleles"] += np.repeat(np.cumsum(pool_sizes) - runs[:, 3], sizes)
+        table["bases"] += np.repeat(np.cumsum(pool_sizes) - runs[:, 3], sizes)
         order = np.argsort(table["sample"], kind="stable")
         table = table.take(order)
         sample_starts = np.searchsorted(table["sample"], np.arange(self._sample_count + 1))
-        single_base = (table["ref_length"] == 1) & (table["higher_length"] == 1)
+        single_base = (table["ref_length"] == 1) & ~table["changes_length"]
         candidates = np.flatnonzero((table["role"] == HOMOZYGOUS) & single_base)
         stride = 1 + len(candidates) // (_PROBES_PER_GROUP * self._sample_count)
         table["role"][candidates[::stride]] = PROBE
         loci = locus_at(table["contig"], np.maximum(table["position"], 0))
-        phases = np.zeros(len(table), PHASE)
-        phases["reason"], phases["junction_quality"] = table["reason"], NO_JUNCTION
-        return Group(Sites(table, pool, loci, sample_starts), phases, rows, order)
+        return Group(Sites(table, pool, loci, sample_starts), unphased(table), rows, order)
+
+
+def unphased(table: np.ndarray) -> np.ndarray:
+    """The results of some sites before any read is seen."""
+    phases = np.zeros(len(table), PHASE)
+    phases["reason"], phases["junction_quality"] = table["reason"], NO_JUNCTION
+    ploidy = int(table["ploidy"].max(initial=0))
+    filled = np.cumsum(table["copies"][:, :ploidy], 1, np.uint8)
+    for haplotype in range(ploidy):
+        phases["alleles"][:, haplotype] = (filled <= haplotype).sum(1) * (haplotype < filled[:, -1])
+    return phases
 
 
 def _joined(ranges: np.ndarray) -> list[tuple[int, int]]:

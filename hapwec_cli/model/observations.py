@@ -15,12 +15,14 @@ OBSERVATION = np.dtype(
         ("end", np.int32),
         ("snippet", np.uint32),  # where its bases start in the pool of snippets
         ("length", np.uint16),  # of the snippet; 0 if the allele came ready called
+        ("flags", np.uint16),
         ("insertion_quality", np.uint8),  # the alignment's own gap rates, as phred
         ("deletion_quality", np.uint8),
         ("mapping_quality", np.uint8),
-        ("flags", np.uint8),
-        ("score", np.int8),  # phred odds of the higher allele against the lower
+        ("allele", np.uint8),  # the likeliest of the site's alleles
+        ("quality", np.uint8),  # its phred odds against the next
         ("context", np.uint8),
-    ]
+    ],
+    align=True,
 )
 ERROR_OF_QUALITY = 10.0 ** (np.arange(256) / -10)

@@ -4,6 +4,8 @@ from enum import IntEnum
 
 import numpy as np
 
+from hapwec_cli.model.matrix import MAX_PLOIDY
+
 
 class Reason(IntEnum):
     """Why a heterozygous call is unphased. Files hold the lower-case name."""
@@ -18,27 +20,31 @@ class Reason(IntEnum):
     OVERLAP = 7
     FILTERED = 8
     UNSUPPORTED_ALLELE = 9
-    NOT_DIPLOID = 10
+    NOT_DIPLOID = 10  # no longer given, but found in the files of earlier releases
+    WRONG_DOSAGE = 11
+    HIGH_PLOIDY = 12
 
 
 NOT_HETEROZYGOUS = len(Reason)  # in place of a reason, for a call that needs none
-NO_JUNCTION = 255  # the first site of a block is tied to nothing before it
+NO_JUNCTION = 255  # the first site of a block is linked to nothing before it
 
-# What phasing says of one call. If `swapped`, the first haplotype has the higher-numbered allele.
+# What phasing says of one call.
 PHASE = np.dtype(
     [
         ("phase_set", np.int32),
-        ("swapped", np.uint8),
+        ("alleles", np.uint8, MAX_PLOIDY),  # of the site, on each haplotype; rising if unphased
         ("site_quality", np.uint8),
         ("junction_quality", np.uint8),
         ("reason", np.uint8),
-    ]
+    ],
+    align=True,
 )
 
 DECLARATIONS = {
     "GT": 'Type=String,Description="Genotype"',
     "PS": 'Type=Integer,Description="Phase set: the position of the first site of the block"',
-    "PQ": 'Type=Integer,Description="Phred chance that this site is ordered wrongly in its block"',
+    "PQ": 'Type=Integer,Description="Phred chance that this site is ordered wrongly against the'
+    ' sites near it in its block; JQ covers switches further off"',
     "JQ": 'Type=Integer,Description="Phred chance of a switch error between this site and the'
     ' one before it in its block"',
     "UR": 'Type=String,Description="Why this heterozygous call is unphased"',

@@ -64,7 +64,7 @@ class PhasedSites:
 
 def error_rates(seen: np.ndarray | dict[str, np.ndarray]) -> np.ndarray:
     """The chance that each observation names the wrong allele."""
-    odds = ERROR_OF_QUALITY[np.abs(seen["score"])]
+    odds = ERROR_OF_QUALITY[seen["quality"]]
     hidden = np.where(seen["context"] == SUBSTITUTION, _HIDDEN_ERROR, _HIDDEN_GAP_ERROR)
     return either_fails(odds / (1 + odds), hidden)
 
@@ -99,7 +99,7 @@ def _cast(seen: np.ndarray, table: np.ndarray, phase: Phase) -> np.ndarray:
     errors = either_fails(
         error_rates(seen), np.minimum(ERROR_OF_QUALITY[phase.qualities[sites]], 0.5)
     )
-    weights = 10 * _UNITS * np.log10((1 - errors) / errors) * np.sign(seen["score"])
+    weights = 10 * _UNITS * np.log10((1 - errors) / errors) * np.where(seen["allele"], 1, -1)
     # Overlapping mates copy the same molecule's errors, so together they count once.
     reading = np.cumsum(_changes(seen["molecule"], sites)) - 1
     votes = np.empty(len(seen), VOTE)

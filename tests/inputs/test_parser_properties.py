@@ -18,6 +18,7 @@ import pytest
 from files import recut
 from toy import COLUMNS, rows_of
 
+from hapwec_cli.evidence.site_store import unphased
 from hapwec_cli.evidence.sites import parse_sites
 from hapwec_cli.formats.bam.alignments import open_reads
 from hapwec_cli.formats.bam.records import cigar_range, find_tags, record_at
@@ -25,7 +26,7 @@ from hapwec_cli.formats.files.bgzf import EOF_BLOCK, compress, read_range
 from hapwec_cli.formats.tables.phase_table import table_rows
 from hapwec_cli.formats.vcf.reader import open_vcf
 from hapwec_cli.formats.vcf.rewrite import rewrite_records
-from hapwec_cli.model.phase import NOT_HETEROZYGOUS, PHASE, Reason
+from hapwec_cli.model.phase import NOT_HETEROZYGOUS, Reason
 from hapwec_cli.runtime.workers import Workers
 
 SEEDS = range(5)
@@ -141,7 +142,7 @@ def random_row(chance, position):
         return chance.choice(["A", "c", "GT", "TNA", "*", "<DEL>"])
 
     def call():
-        digits = chance.choices("0011223.", k=chance.choice([1, 2, 2, 2, 2, 3]))
+        digits = chance.choices("0011223.", k=chance.choice([1, 2, 2, 2, 2, 3, 4, 9]))
         genotype = chance.choice("/|").join(digits)
         values = [
             genotype if key == "GT" else chance.choice([".", "07", "1,2", ""]) for key in keys
@@ -155,16 +156,17 @@ def random_row(chance, position):
 
 
 def literal_site(row, column):
-    """A heterozygous call's lowest and highest allele and its reason so far, or None."""
+    """A heterozygous call's alleles in rising order and its reason so far, or None."""
     call = dict(zip(row[8].split(":"), row[9 + column].split(":"), strict=False))
     digits, alleles = re.split("[/|]", call.get("GT", ".")), [row[3], *row[4].split(",")]
     if "." in digits or len(set(digits)) < 2:
         return None
-    lower, higher = int(min(digits)), int(max(digits))
-    plain = higher < len(alleles) and re.fullmatch("[ACGTNc]+", alleles[lower] + alleles[higher])
+    numbers = sorted(map(int, digits))
+    if len(numbers) > 8:
+        return [numbers[0], numbers[-1]], Reason.HIGH_PLOIDY
+    plain = all(n < len(alleles) and re.fullmatch("[ACGTNc]+", alleles[n]) for n in numbers)
     reason = Reason.NO_READS if plain else Reason.UNSUPPORTED_ALLELE
-    reason = Reason.FILTERED if row[6] == "q1" else reason
-    return lower, higher, Reason.NOT_DIPLOID if len(digits) > 2 else reason
+    return numbers, Reason.FILTERED if row[6] == "q1" else reason
 
 
 def literal_rewrite(row, results):
@@ -190,38 +192,37 @@ def test_sites_and_both_writers_against_their_definitions(seed):
     with open_vcf("random.vcf") as vcf:
         (batch,), slots = vcf.batches(), vcf.slots(columns)
     sites, _ = parse_sites(batch, slots, False, "")
-    heterozygous = sites[sites["reason"] != NOT_HETEROZYGOUS]
-    assert heterozygous[["record", "sample", "lower", "higher", "reason"]].tolist() == [
+    heterozygous = np.flatnonzero(sites["reason"] != NOT_HETEROZYGOUS)
+    found = [
+        (s["record"], s["sample"], np.repeat(s["numbers"], s["copies"]).tolist(), s["reason"])
+        for s in sites[heterozygous]
+    ]
+    assert found == [
         (record, sample, *site)
         for record, row in enumerate(rows)
         for sample, column in enumerate(columns)
         if (site := literal_site(row, column))
     ]
 
-    phases, table = np.zeros(len(sites), PHASE), []
+    phases, table = unphased(sites), []
     results = [{column: {} for column in columns} for _ in rows]
-    for index, site in enumerate(sites[["record", "sample", "lower", "higher", "reason"]].tolist()):
-        record, sample, *pair, reason = site
-        phases[index] = (0, 0, 0, 0, reason)
-        if reason == NOT_HETEROZYGOUS:
-            continue
+    for index, (record, sample, numbers, reason) in zip(heterozygous, found, strict=True):
         new = {"UR": Reason(reason).name.lower()}
         if reason == Reason.NO_READS and chance.random() < 0.8:
-            swapped, values = (
-                chance.randint(0, 1),
-                [chance.getrandbits(bits) for bits in (31, 6, 6)],
-            )
-            phases[index] = (values[0], swapped, *values[1:], Reason.PHASED)
-            pair = pair[:: 1 - 2 * swapped]
+            chance.shuffle(numbers)
+            order = [sorted(set(numbers)).index(number) for number in numbers]
+            values = [chance.getrandbits(bits) for bits in (31, 6, 6)]
+            phases[index] = (values[0], (order + [0] * 8)[:8], *values[1:], Reason.PHASED)
             new = dict(zip(("PS", "PQ", "JQ"), map(str, values), strict=True))
-            new["GT"] = "{}|{}".format(*pair)
+            new["GT"] = "|".join(map(str, numbers))
         results[record][columns[sample]] = new
         alleles = [rows[record][3], *rows[record][4].split(","), ".", "."]
+        spelled = [alleles[number] for number in numbers] + [".", "."]
         ours = [new.get(key, ".") for key in ("PS", "PQ", "JQ", "UR")]
-        table.append(["AC"[sample], *rows[record][:2], *(alleles[k] for k in pair), *ours])
+        table.append(["AC"[sample], *rows[record][:2], *spelled[:2], *ours, *spelled[2:4]])
     written = rewrite_records(batch, slots, sites, phases, False).tobytes().decode()
     assert rows_of(written) == list(map(literal_rewrite, rows, results))
-    assert rows_of(table_rows(batch, ["A", "C"], sites, phases).tobytes().decode()) == table
+    assert rows_of(table_rows(batch, ["A", "C"], 4, sites, phases).decode()) == table
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -11,7 +11,7 @@ from toy import Read, snv
 
 from hapwec_cli.evidence.job import Selection, open_inputs
 from hapwec_cli.evidence.matrix_builder import build_matrix
-from hapwec_cli.evidence.reads import calling, snippets
+from hapwec_cli.evidence.reads import calling, snippets, walking
 from hapwec_cli.evidence.samples import Ownership
 from hapwec_cli.model.matrix import SAME_ALIGNMENT, SAME_TEMPLATE
 from hapwec_cli.model.observations import OBSERVATION
@@ -85,10 +85,10 @@ def test_snippets_hold_the_bases_that_pysam_aligns_to_each_window(seed, toy, fol
     with ExitStack() as cleanup, Workers(1) as workers:
         inputs = open_inputs(["reads.bam"], "calls.vcf", None, Selection(), workers, cleanup)
         sites = next(inputs.store.groups(["chr1"])).sites
-        reads = snippets.make_filter(0, False, 0, np.zeros(1, np.int64), Ownership({}, 0))
+        reads = walking.make_filter(0, False, 0, np.zeros(1, np.int64), Ownership({}, 0))
         found = []
         for records in inputs.collector.sources[0].all_records(workers):
-            seen, pool = snippets.cut_snippets(records.data, sites, reads, "reads.bam")
+            seen, pool = walking.cut_snippets(records.data, sites, reads, "reads.bam")
             found += [(o["site"], pool[o["snippet"] :][: o["length"]].tolist()) for o in seen]
     assert len(found) > 300 and found == expected
 
@@ -109,9 +109,12 @@ def test_the_matrix_has_one_row_per_molecule_and_one_entry_per_site(seed):
     rng = np.random.default_rng(seed)
     seen = np.zeros(300, OBSERVATION)
     seen["molecule"], seen["site"] = rng.integers(0, 40, 300), np.sort(rng.integers(0, 25, 300))
-    seen["start"], seen["score"] = rng.integers(0, 2, 300), rng.choice([-30, -9, 12, 25], 300)
+    seen["start"], seen["allele"] = rng.integers(0, 2, (2, 300))
+    seen["quality"] = rng.choice([30, 9, 12, 25], 300)
     rows = {}
-    for molecule, site, start, score in seen[["molecule", "site", "start", "score"]].tolist():
+    fields = ["molecule", "site", "start", "allele", "quality"]
+    for molecule, site, start, allele, quality in seen[fields].tolist():
+        score = quality if allele else -quality
         row = rows.setdefault(molecule, [])
         if row and row[-1][0] == site:
             old = row[-1][1]

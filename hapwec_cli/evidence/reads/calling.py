@@ -27,8 +27,9 @@ from hapwec_cli.evidence.reads.templates import (
     new_templates,
     vote_on_flanks,
 )
-from hapwec_cli.evidence.sites import UNKNOWN_BASE, Sites
-from hapwec_cli.model.matrix import MAX_QUALITY, SUBSTITUTION
+from hapwec_cli.evidence.sites import Sites
+from hapwec_cli.model.alleles import UNKNOWN_BASE
+from hapwec_cli.model.matrix import MAX_PLOIDY, MAX_QUALITY, SUBSTITUTION
 from hapwec_cli.model.observations import ERROR_OF_QUALITY, LONG_READ, OBSERVATION
 from hapwec_cli.runtime.kernels import Row, helper, kernel, widen
 
@@ -37,6 +38,7 @@ _SLACK, _MAX_DRIFT = 2, PADDING - 4
 _SHORT_READ_GAP_SHARE, _LONG_READ_GAP_SHARE = 0.01, 0.25  # of a base's errors, for each kind of gap
 _LONG_READ_GAP_EXTENSION = 0.25
 _MISSING_QUALITY_ERROR = 0.005
+_IMPOSSIBLE = 1e-300  # the least likelihood, so that any two have a ratio
 MATCH, MISMATCH, INSERT, DELETE = range(4)
 
 
@@ -47,6 +49,7 @@ class Read(NamedTuple):
     chances: np.ndarray
     band: np.ndarray
     inserted: np.ndarray  # the part of the band whose last step was an insertion
+    likelihoods: np.ndarray  # of each allele
 
 
 class ReferenceWindows(NamedTuple):
@@ -56,7 +59,11 @@ class ReferenceWindows(NamedTuple):
 
 def new_read() -> Read:
     return Read(
-        np.empty(MAX_SNIPPET, np.uint8), np.empty((MAX_SNIPPET, 4)), *np.empty((2, 2 * PADDING + 2))
+        np.empty(MAX_SNIPPET, np.uint8),
+        np.empty((MAX_SNIPPET, 4)),
+        np.empty(2 * PADDING + 2),
+        np.empty(2 * PADDING + 2),
+        np.empty(MAX_PLOIDY),
     )
 
 
@@ -131,28 +138,32 @@ def _call(
         )
         templates = build_templates(table, alleles, chosen[slot], work)
         span = informative_span(site, work)
-        simple = templates == 2 and site.ref_length == site.lower_length == site.higher_length == 1
+        simple = templates == site.allele_count and site.ref_length == 1 and not site.changes_length
+        likelihoods = read.likelihoods[: site.allele_count]
         for index in range(len(seen)):
             observation = seen[index]
             if observation.length:
                 snippet = pool[observation.snippet : observation.snippet + observation.length]
-                odds = _clean_odds(snippet, observation, work) if simple else 0.0
-                if odds == 0.0:
-                    odds = _realigned_odds(snippet, observation, width, span, templates, work, read)
-                observation.score = _score(odds)
+                if not (simple and _read_off(snippet, observation, work, likelihoods)):
+                    _realign(snippet, observation, site, span, templates, work, read)
+                observation.allele, observation.quality = likeliest_allele(likelihoods)
             observation.context = span[2]
-            if observation.score:
+            if observation.quality:
                 observations[count] = observation
                 count += 1
     return count
 
 
 @helper
-def _score(odds: float) -> int:
-    if not odds > 0:  # also when it is not a number
-        return 0
-    phred = math.log(min(max(odds, 1e-9), 1e9)) * (10 / math.log(10))
-    return min(max(int(phred + 1000.5) - 1000, -MAX_QUALITY), MAX_QUALITY)
+def likeliest_allele(likelihoods: np.ndarray) -> tuple[int, int]:
+    """The allele, and its phred odds against the next."""
+    best, runner_up = 0, _IMPOSSIBLE
+    for allele in range(1, len(likelihoods)):
+        runner_up = max(runner_up, min(likelihoods[allele], likelihoods[best]))
+        if likelihoods[allele] > likelihoods[best]:
+            best = allele
+    phred = 10 * math.log10(likelihoods[best] / runner_up)
+    return best, int(min(phred, MAX_QUALITY) + 0.5)
 
 
 @helper
@@ -174,43 +185,46 @@ def _chances(packed: int, observation: Row) -> tuple[float, float, float, float]
 
 
 @helper
-def _clean_odds(snippet: np.ndarray, observation: Row, work: Templates) -> float:
-    """The odds at a single-base site whose near flanks match without a gap; otherwise 0."""
+def _read_off(
+    snippet: np.ndarray, observation: Row, work: Templates, likelihoods: np.ndarray
+) -> bool:
+    """Fill `likelihoods` at a single-base site, if its near flanks match without a gap."""
     at = MARGIN - (snippet[0] >> OFFSET_SHIFT)
     while 0 < at < len(snippet) and snippet[at] >> OFFSET_SHIFT > MARGIN:
         at -= 1
     while 0 <= at < len(snippet) and snippet[at] >> OFFSET_SHIFT < MARGIN:
         at += 1
     if not 0 <= at < len(snippet) or not snippet[at] >> QUALITY_SHIFT & QUALITY_MASK:
-        return 0.0
-    column, lower = work.columns[0, MARGIN], work.bases[0]
+        return False
+    column, first = work.columns[0, MARGIN], work.bases[0]
     if work.columns[1, MARGIN] != column:
-        return 0.0
+        return False
     for step in range(max(-_CLEAN_RADIUS, -at), min(_CLEAN_RADIUS + 1, len(snippet) - at)):
         packed = widen(snippet[np.uint64(at + step)])
         if packed >> OFFSET_SHIFT - 1 != MARGIN + step << 1:
-            return 0.0
-        if step and packed & BASE_MASK != lower[np.uint64(column + step)]:
-            return 0.0
+            return False
+        if step and packed & BASE_MASK != first[np.uint64(column + step)]:
+            return False
     match, mismatch, insertion, deletion = _chances(widen(snippet[at]), observation)
     other = mismatch + insertion * deletion
     base = snippet[at] & BASE_MASK
-    return (match if base == work.bases[1, column] else other) / (
-        match if base == lower[column] else other
-    )
+    for allele in range(len(likelihoods)):
+        likelihoods[allele] = match if base == work.bases[allele, column] else other
+    return True
 
 
 @helper
-def _realigned_odds(
+def _realign(
     snippet: np.ndarray,
     observation: Row,
-    width: int,
+    site: Row,
     span: tuple[int, int, int],
     templates: int,
     work: Templates,
     read: Read,
-) -> float:
+) -> None:
     low, high, context = span
+    width = window_width(site)
     size = first = last = 0
     for index in range(len(snippet)):
         packed = widen(snippet[index])
@@ -230,7 +244,8 @@ def _realigned_odds(
     # An aligner cannot know where in a repeat a read starts, so for a gap every start is as likely.
     shifted_start = read.chances[0, DELETE] if context == SUBSTITUTION else 1.0
     extension = _LONG_READ_GAP_EXTENSION if observation.flags & LONG_READ else 0.0
-    lower = higher = 0.0
+    for allele in range(site.allele_count):
+        read.likelihoods[allele] = _IMPOSSIBLE
     for template in range(templates if size else 0):
         columns = work.columns[template]
         bases = work.bases[template]
@@ -239,11 +254,8 @@ def _realigned_odds(
             bases[column] = UNKNOWN_BASE
         drift = columns[last] + 1 - columns[first] - size
         likelihood = align(read, size, bases, columns[first], drift, shifted_start, extension)
-        if template & 1:
-            higher = max(higher, likelihood)
-        else:
-            lower = max(lower, likelihood)
-    return (higher + 1e-300) / (lower + 1e-300)
+        allele = template % site.allele_count
+        read.likelihoods[allele] = max(read.likelihoods[allele], likelihood)
 
 
 @helper

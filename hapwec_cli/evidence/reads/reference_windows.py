@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from hapwec_cli.errors import HapwecError
 from hapwec_cli.evidence.contigs import ContigPlan
 from hapwec_cli.evidence.reads.calling import ReferenceWindows
 from hapwec_cli.evidence.reads.snippets import MARGIN, MAX_WINDOW
-from hapwec_cli.evidence.sites import BASE_CODE, UNKNOWN_BASE, Sites
+from hapwec_cli.evidence.sites import Sites
 from hapwec_cli.formats.fasta import Reference
+from hapwec_cli.model.alleles import BASE_CODE, contradicts, wrong_reference
 from hapwec_cli.model.loci import contig_of, position_of
 
 _SEPARATE_FETCH = 8_000  # bases between two sites that take longer to read than to seek over
@@ -44,13 +44,9 @@ def _check_alleles(
     ).astype(int)
     owner = np.repeat(np.arange(len(chosen)), lengths)
     steps = np.arange(len(owner)) - (np.cumsum(lengths) - lengths)[owner]
-    claimed = sites.pool[table["alleles"][owner] + steps]
+    claimed = sites.pool[table["bases"][owner] + steps]
     actual = BASE_CODE[windows.bases[windows.starts[owner] + MARGIN + steps]]
-    wrong = (claimed != actual) & (claimed < UNKNOWN_BASE) & (actual < UNKNOWN_BASE)
+    wrong = contradicts(claimed, actual)
     if wrong.any():
         site = table[owner[wrong.argmax()]]
-        raise HapwecError(
-            f"{name}: this reference disagrees with the VCF's REF at"
-            f" {plan.names[site['contig']]}:{site['position'] + 1}; give the one that the calls"
-            " were made on, or none"
-        )
+        raise wrong_reference(name, plan.names[site["contig"]], site["position"] + 1)

@@ -45,8 +45,7 @@ class Snippets(NamedTuple):
 
 @helper
 def window_width(site: Row) -> int:
-    same_length = site.ref_length == site.lower_length == site.higher_length
-    return MARGIN + site.ref_length + (MARGIN if same_length else REPEAT_MARGIN)
+    return MARGIN + site.ref_length + (REPEAT_MARGIN if site.changes_length else MARGIN)
 
 
 @helper

@@ -1,4 +1,4 @@
-"""The sequences that a read could show around a site, for each of its two alleles.
+"""The sequences that a read could show around a site, for each of its alleles.
 
 The flanks are the consensus of the reads, in which a reference has a few votes if it is given.
 Nearby calls are written in: homozygous ones always, heterozygous ones in every combination.
@@ -19,23 +19,24 @@ from hapwec_cli.evidence.reads.snippets import (
     QUALITY_SHIFT,
     window_width,
 )
-from hapwec_cli.evidence.sites import BASE_CODE, HETEROZYGOUS, MAX_ALLELE, SKIPPED, UNKNOWN_BASE
-from hapwec_cli.model.matrix import INDEL, LONG_REPEAT, SHORT_REPEAT, SUBSTITUTION
+from hapwec_cli.evidence.sites import HETEROZYGOUS, MAX_ALLELE, SKIPPED, allele_start
+from hapwec_cli.model.alleles import BASE_CODE, UNKNOWN_BASE, overlap
+from hapwec_cli.model.matrix import INDEL, LONG_REPEAT, MAX_PLOIDY, SHORT_REPEAT, SUBSTITUTION
 from hapwec_cli.runtime.kernels import Row, helper, widen
 
 FLANK = 8
 PADDING = 20  # unknown bases at each end, so that an alignment's band needs no bounds
-MAX_NEIGHBOURS = 3
+_MAX_COMBINATIONS = 8  # of the neighbours' alleles
 _MAX_EDITS = 24
 _MAX_TEMPLATE = 2 * MAX_SNIPPET
 _VOTERS, _REFERENCE_VOTES = 12, 2
 _SHORT_REPEAT_BASES, _LONG_REPEAT_BASES = 4, 9
-_START, _END, _SITE, _CHOICE = range(4)
-_OWN, _ALWAYS = 0, MAX_NEIGHBOURS + 1
+_START, _END, _SITE, _STRIDE = range(4)
+_OWN, _ALWAYS = 1, 0  # strides
 
 
 class Templates(NamedTuple):
-    """Work space. Template 2c + a has allele a of the site, and combination c of its neighbours."""
+    """Work space. A template's number has a digit for each heterozygous call, the site's last."""
 
     votes: np.ndarray
     consensus: np.ndarray
@@ -45,7 +46,7 @@ class Templates(NamedTuple):
 
 
 def new_templates() -> Templates:
-    count = 2 << MAX_NEIGHBOURS
+    count = MAX_PLOIDY * _MAX_COMBINATIONS
     return Templates(
         np.empty((MAX_WINDOW + 1, 4), np.uint8),
         np.empty(MAX_WINDOW + 1, np.uint8),
@@ -85,7 +86,7 @@ def build_templates(table: np.ndarray, alleles: np.ndarray, index: int, work: Te
     """Build the templates of site `index` on the consensus, and return their number."""
     site = table[index]
     origin, width = site.position - MARGIN, window_width(site)
-    edits = neighbours = 0
+    edits, templates = 0, 1
     for distance in range(_MAX_EDITS):  # the site itself, then outwards on both sides
         other_index = index + (distance + 1 >> 1) * (1 if distance & 1 else -1)
         if not 0 <= other_index < len(table):
@@ -97,57 +98,66 @@ def build_templates(table: np.ndarray, alleles: np.ndarray, index: int, work: Te
         if other.contig != site.contig or other.sample != site.sample:
             continue
         for step in range(max(-offset, 0), min(widen(other.ref_length), width - offset)):
-            work.consensus[offset + step] = alleles[other.alleles + step]
+            work.consensus[offset + step] = alleles[other.bases + step]
         start, end = offset + other.prefix, offset + other.ref_length - other.suffix
-        choice = _OWN if distance == 0 else _ALWAYS
         if start < 0 or start >= width:
             continue
-        if distance and other.role == HETEROZYGOUS:
-            if neighbours == MAX_NEIGHBOURS:
+        stride = _ALWAYS
+        if distance == 0 or other.role == HETEROZYGOUS:
+            if templates * other.allele_count > site.allele_count * _MAX_COMBINATIONS:
                 continue
-            neighbours += 1
-            choice = neighbours
-        _insert_edit(work.edits, edits, start, end, other_index, choice)
+            stride = templates
+            templates *= other.allele_count
+        _insert_edit(work.edits, edits, start, end, other_index, stride)
         edits += 1
-    for template in range(2 << neighbours):
+    for template in range(templates):
         _write_template(table, alleles, site, edits, template, work)
-    return 2 << neighbours
+    return templates
 
 
 @helper
 def informative_span(site: Row, work: Templates) -> tuple[int, int, int]:
     """The offsets of the window that tell the alleles apart, with flanks; and their context."""
     start, end = MARGIN + site.prefix, MARGIN + site.ref_length - site.suffix
-    if site.lower_length == site.higher_length:
-        return start - FLANK, end + FLANK, SUBSTITUTION
-    # In a repeat, the two templates agree for some way past where the gap is written.
-    lower, higher, width = work.bases[0], work.bases[1], window_width(site)
-    right, at = 0, work.columns[0, MARGIN] + site.prefix
-    while end + right < width and lower[at + right] == higher[at + right] != UNKNOWN_BASE:
-        right += 1
-    left, at, other = 0, work.columns[0, end] - 1, work.columns[1, end] - 1
-    while left < start and lower[at - left] == higher[other - left] != UNKNOWN_BASE:
-        left += 1
-    repeat = left + right
-    context = INDEL if repeat < _SHORT_REPEAT_BASES else SHORT_REPEAT
-    context = LONG_REPEAT if repeat >= _LONG_REPEAT_BASES else context
+    left = right = 0
+    context = SUBSTITUTION
+    for allele in range(1, site.allele_count):
+        if site.lengths[allele] != site.lengths[0]:
+            before, after = _agreement(site, allele, work)
+            left, right, context = max(left, before), max(right, after), INDEL
+    if left + right >= _SHORT_REPEAT_BASES:
+        context = LONG_REPEAT if left + right >= _LONG_REPEAT_BASES else SHORT_REPEAT
     return start - left - FLANK, end + right + FLANK, context
 
 
 @helper
+def _agreement(site: Row, allele: int, work: Templates) -> tuple[int, int]:
+    """In a repeat, an allele's template agrees with the first for some way around their gap."""
+    start, end = MARGIN + site.prefix, MARGIN + site.ref_length - site.suffix
+    first, other, width = work.bases[0], work.bases[allele], window_width(site)
+    right, at = 0, work.columns[0, MARGIN] + site.prefix
+    while end + right < width and first[at + right] == other[at + right] != UNKNOWN_BASE:
+        right += 1
+    left, first_end, other_end = 0, work.columns[0, end] - 1, work.columns[allele, end] - 1
+    while left < start and first[first_end - left] == other[other_end - left] != UNKNOWN_BASE:
+        left += 1
+    return left, right
+
+
+@helper
 def _insert_edit(
-    edits: np.ndarray, count: int, start: int, end: int, site: int, choice: int
+    edits: np.ndarray, count: int, start: int, end: int, site: int, stride: int
 ) -> None:
     row = count
     while row and (edits[row - 1, _START] << 16) + edits[row - 1, _END] > (start << 16) + end:
         for field in range(4):
             edits[row, field] = edits[row - 1, field]
         row -= 1
-    edits[row, _START], edits[row, _END], edits[row, _SITE], edits[row, _CHOICE] = (
+    edits[row, _START], edits[row, _END], edits[row, _SITE], edits[row, _STRIDE] = (
         start,
         end,
         site,
-        choice,
+        stride,
     )
 
 
@@ -162,31 +172,27 @@ def _write_template(
 ) -> None:
     bases, columns, width = work.bases[template], work.columns[template], window_width(site)
     own_start, own_end = MARGIN + site.prefix, MARGIN + site.ref_length - site.suffix
-    own_is_reference = not template & 1 and site.lower == 0
+    own_is_reference = site.numbers[template % site.allele_count] == 0
     for at in range(PADDING):
         bases[at] = UNKNOWN_BASE
     at, offset = PADDING, 0
     for row in range(edits + 1):
         start, end, source, size = width, width, 0, 0
         if row < edits:
-            start, end, choice = (
+            start, end, stride = (
                 work.edits[row, _START],
                 work.edits[row, _END],
-                work.edits[row, _CHOICE],
+                work.edits[row, _STRIDE],
             )
             other = table[work.edits[row, _SITE]]
-            use_higher = choice == _ALWAYS or template >> choice & 1 == 1
+            allele = 1 if stride == _ALWAYS else template // stride % other.allele_count
             clashes = (
-                choice != _OWN and not own_is_reference and overlap(start, end, own_start, own_end)
+                stride != _OWN and not own_is_reference and overlap(start, end, own_start, own_end)
             )
-            if clashes or start < offset or (not use_higher and other.lower == 0):
+            if clashes or start < offset or other.numbers[allele] == 0:
                 continue
-            source = (
-                other.alleles + other.ref_length + other.prefix + other.lower_length * use_higher
-            )
-            size = (other.higher_length if use_higher else other.lower_length) - widen(
-                other.prefix + other.suffix
-            )
+            source = allele_start(other, allele) + other.prefix
+            size = other.lengths[allele] - widen(other.prefix + other.suffix)
             if at + size + width > _MAX_TEMPLATE:
                 continue
         while offset < start:
@@ -201,11 +207,3 @@ def _write_template(
     columns[width] = at
     for step in range(PADDING):
         bases[at + step] = UNKNOWN_BASE
-
-
-@helper
-def overlap(start: int, end: int, other_start: int, other_end: int) -> bool:
-    """Whether one haplotype cannot hold both edits. An insertion has an empty range."""
-    if start == end and other_start == other_end:
-        return start == other_start
-    return start < other_end and other_start < end

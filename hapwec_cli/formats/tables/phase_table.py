@@ -4,67 +4,52 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hapwec_cli.formats.files.binary import NEWLINE, TAB, as_array, put_bytes
 from hapwec_cli.formats.vcf.header import to_bytes
-from hapwec_cli.formats.vcf.lines import (
-    CHROM,
-    DOT,
-    ID,
-    QUAL,
-    VcfBatch,
-    allele_text,
-)
-from hapwec_cli.formats.vcf.rewrite import put_value
-from hapwec_cli.model.phase import NOT_HETEROZYGOUS
-from hapwec_cli.runtime.kernels import kernel
+from hapwec_cli.formats.vcf.lines import CHROM, QUAL, VcfBatch
+from hapwec_cli.model.phase import NO_JUNCTION, NOT_HETEROZYGOUS, Reason
 
-TABLE_HEADER = (
+_DIPLOID_COLUMNS = (
     b"sample\tchromosome\tposition\thaplotype1\thaplotype2"
-    b"\tphase_set\tphase_quality\tjunction_quality\tunphased_reason\n"
+    b"\tphase_set\tphase_quality\tjunction_quality\tunphased_reason"
 )
-_OUR_FIELDS, _OUR_BYTES = 4, 56
+_UNPHASED = [b".\t.\t.\t" + reason.name.lower().encode() for reason in Reason]
+
+
+def table_header(ploidy: int) -> bytes:
+    """Further haplotypes come last, so that the other columns keep their numbers."""
+    further = [b"haplotype%d" % number for number in range(3, ploidy + 1)]
+    return b"\t".join([_DIPLOID_COLUMNS, *further]) + b"\n"
 
 
 def table_rows(
-    batch: VcfBatch, samples: Sequence[str], sites: np.ndarray, phases: np.ndarray
-) -> np.ndarray:
-    names = [to_bytes(name) for name in samples]
-    name_starts = np.cumsum([0, *map(len, names)])
-    lines = batch.fields[np.searchsorted(batch.ordinals, sites["record"])]
-    room = (
-        lines[:, QUAL] - lines[:, CHROM] + np.diff(name_starts)[sites["sample"]] + _OUR_BYTES
-    ).sum()
-    out = np.empty(int(room), np.uint8)
-    return out[
-        : _write(batch.text, lines, as_array(b"".join(names)), name_starts, sites, phases, out)
-    ]
+    batch: VcfBatch, samples: Sequence[str], ploidy: int, sites: np.ndarray, phases: np.ndarray
+) -> bytes:
+    """`ploidy` is the highest of the whole table."""
+    heterozygous = phases["reason"] != NOT_HETEROZYGOUS
+    sites, phases = sites[heterozygous], phases[heterozygous]
+    text, names = batch.text.tobytes(), [to_bytes(name) for name in samples]
+    fields = batch.fields[np.searchsorted(batch.ordinals, sites["record"])]
+    genotypes = np.take_along_axis(sites["numbers"], phases["alleles"][:, :ploidy], 1)
+    rows = []
+    for (start, end), sample, own_ploidy, genotype, phase in zip(
+        fields[:, [CHROM, QUAL]].tolist(),
+        sites["sample"].tolist(),
+        sites["ploidy"].tolist(),
+        genotypes.tolist(),
+        phases[["phase_set", "site_quality", "junction_quality", "reason"]].tolist(),
+        strict=True,
+    ):
+        contig, position, _, ref, alts = text[start : end - 1].split(b"\t")
+        alleles = dict(enumerate([ref, *alts.split(b",")]))
+        first, second, *further = (alleles.get(n) or b"." for n in genotype[:own_ploidy])
+        further += [b"."] * (ploidy - own_ploidy)
+        cells = [names[sample], contig, position, first, second, _phase_cells(*phase), *further]
+        rows.append(b"\t".join(cells) + b"\n")
+    return b"".join(rows)
 
 
-@kernel
-def _write(
-    text: np.ndarray,
-    lines: np.ndarray,
-    names: np.ndarray,
-    name_starts: np.ndarray,
-    sites: np.ndarray,
-    phases: np.ndarray,
-    out: np.ndarray,
-) -> int:
-    at = 0
-    for row in range(len(sites)):
-        line, site, phase = lines[row], sites[row], phases[row]
-        if phase.reason == NOT_HETEROZYGOUS:
-            continue
-        at = put_bytes(out, at, names, name_starts[site.sample], name_starts[site.sample + 1])
-        out[at] = TAB
-        at = put_bytes(out, at + 1, text, line[CHROM], line[ID] - 1)
-        for side in range(2):
-            allele = site.higher if side != phase.swapped else site.lower
-            start, end = allele_text(text, line, allele)
-            out[at], out[at + 1] = TAB, DOT
-            at = put_bytes(out, at + 1, text, start, end) + (start == end)
-        for key in range(_OUR_FIELDS):
-            out[at] = TAB
-            at = put_value(out, at + 1, phase, key)
-        out[at], at = NEWLINE, at + 1
-    return at
+def _phase_cells(phase_set: int, site_quality: int, junction_quality: int, reason: int) -> bytes:
+    if reason != Reason.PHASED:
+        return _UNPHASED[reason]
+    junction = b"." if junction_quality == NO_JUNCTION else b"%d" % junction_quality
+    return b"%d\t%d\t%b\t." % (phase_set, site_quality, junction)

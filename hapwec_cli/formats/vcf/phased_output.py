@@ -11,7 +11,7 @@ from hapwec_cli import __version__
 from hapwec_cli.errors import HapwecError
 from hapwec_cli.formats.files.bgzf import compress, write_blocks
 from hapwec_cli.formats.files.output import FilePath
-from hapwec_cli.formats.tables.phase_table import TABLE_HEADER, table_rows
+from hapwec_cli.formats.tables.phase_table import table_header, table_rows
 from hapwec_cli.formats.vcf.finishing import convert_to_bcf, index_vcf
 from hapwec_cli.formats.vcf.header import declared, to_bytes
 from hapwec_cli.formats.vcf.lines import VcfBatch
@@ -76,9 +76,10 @@ def write_phased(
     columns: Sequence[int],
     results: Iterator[tuple[np.ndarray, np.ndarray]],
     last_position: Mapping[str, int],
+    ploidy: int,
     workers: Workers,
 ) -> None:
-    """`results` has the sites and phases of each of the VCF's batches."""
+    """`results` has the sites and phases of each batch. `ploidy` is the highest among them."""
     slot_of_column = vcf.slots(columns)
     samples = [vcf.samples[column] for column in columns]
     # HP is phase where WhatsHap or GATK wrote it, but other callers use the name otherwise.
@@ -88,12 +89,12 @@ def write_phased(
     def encode(piece: tuple[VcfBatch, tuple[np.ndarray, np.ndarray]]) -> bytes:
         batch, (sites, phases) = piece
         if table:
-            text = table_rows(batch, samples, sites, phases)
+            text = table_rows(batch, samples, ploidy, sites, phases)
         else:
-            text = rewrite_records(batch, slot_of_column, sites, phases, clear_hp)
-        return compress(text, _LEVEL) if packed else text.tobytes()
+            text = rewrite_records(batch, slot_of_column, sites, phases, clear_hp).tobytes()
+        return compress(text, _LEVEL) if packed else text
 
-    header = TABLE_HEADER if table else header
+    header = table_header(ploidy) if table else header
     body = workers.map(encode, zip(vcf.batches(), results, strict=True))
     with draft.open("wb") as file:
         if packed:

@@ -63,6 +63,16 @@ def rewrite_records(
 
 
 @helper
+def _put_genotype(out: np.ndarray, at: int, site: Row, phase: Row) -> int:
+    for haplotype in range(site.ploidy):
+        if haplotype:
+            out[at] = BAR
+            at += 1
+        at = put_count(out, at, widen(site.numbers[phase.alleles[haplotype]]))
+    return at
+
+
+@helper
 def put_value(out: np.ndarray, at: int, phase: Row, key: int) -> int:
     """Write one of our four fields, or a dot."""
     if key == _REASON:
@@ -163,10 +173,7 @@ def _rewrite_call(
         key, stop = keys[index], find_byte(text, start, end, COLON)
         out[at], at = COLON if index else TAB, at + 1
         if key == _GENOTYPE and row >= 0 and not phases[row].reason:
-            lower, higher = widen(sites[row].lower), widen(sites[row].higher)
-            at = put_count(out, at, higher if phases[row].swapped else lower)
-            out[at] = BAR
-            at = put_count(out, at + 1, lower if phases[row].swapped else higher)
+            at = _put_genotype(out, at, sites[row], phases[row])
         elif key == _GENOTYPE:
             for source in range(start, stop):
                 out[at], at = SLASH if text[source] == BAR else text[source], at + 1
