@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import leading_zeros
 
 from hapwec_cli.model.matrix import (
     CONTEXTS,
@@ -122,7 +121,7 @@ def _apply(matrix: ReadMatrix, rates: Rates, trusted_rows: np.ndarray, model: Mo
                 matrix.columns[entry.column].locus
                 - matrix.columns[entries[entry.previous].column].locus
             )
-            band = (63 - leading_zeros(distance | 1)) >> 1  # type: ignore[call-arg]
+            band = int(math.log2(distance | 1)) >> 1
         model.tie_classes[index] = entry.join * _DISTANCE_BANDS + band
         model.ties[index] = 1 - 2 * min(
             entry.switch_chance * rates.tie_failures[model.tie_classes[index]], _WORST

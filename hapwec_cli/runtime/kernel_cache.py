@@ -8,8 +8,6 @@ place whole and named by everything that went into it. Any failure just means co
 import hashlib
 import logging
 import os
-import pickle
-import re
 import sys
 import tempfile
 import zlib
@@ -22,55 +20,41 @@ from typing import Any
 import numba
 import numpy
 import platformdirs
-from numba.core import caching, compiler, serialize
-from numba.core.runtime import rtsys
 
 from hapwec_cli import __version__
+from hapwec_cli.runtime.fingerprints import fingerprint
 
-_PACKAGE_IMPORT = re.compile(rb"^from (hapwec_cli\.[\w.]+) import", re.MULTILINE)
+Processor = tuple[str, str]  # its model and its features, as LLVM names them
+ANY_PROCESSOR: Processor = ("generic", "")
 _CHECKSUM_BYTES = 4
 
 
-class KernelCache(caching.NullCache):
-    """Takes the place of a numba dispatcher's cache."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        name = self._name(sig, target_context)
+def entries(kernel: Callable[..., Any], settings: str, processor: Processor) -> Iterator[bytes]:
+    """The intact entries that can run here. A caller that takes none is about to compile."""
+    for target in (processor, ANY_PROCESSOR):
+        name = _name(kernel, settings, target)
         for folder in _folders():
-            with suppress(Exception):
+            with suppress(OSError):
                 stored = (folder / name).read_bytes()
-                payload = stored[_CHECKSUM_BYTES:]
-                if stored[:_CHECKSUM_BYTES] == _checksum(payload):
-                    # Finished code needs numba's runtime only, not its 0.4 s of compiler set-up.
-                    rtsys.initialize(target_context)
-                    return compiler.CompileResult._rebuild(target_context, *pickle.loads(payload))
-        _announce_compilation()
-        return None
+                if stored[:_CHECKSUM_BYTES] == _checksum(payload := stored[_CHECKSUM_BYTES:]):
+                    yield payload
+    _announce_compilation()
 
-    def save_overload(self, sig: Any, cres: Any) -> None:
-        if cres.library.has_dynamic_globals:
-            return  # it holds addresses that are valid in this process only
-        name, payload = self._name(sig, cres.target_context), serialize.dumps(cres._reduce())
-        for folder in _folders():
-            with suppress(OSError), tempfile.TemporaryDirectory(dir=folder) as drafts:
-                draft = Path(drafts, name)
-                draft.write_bytes(_checksum(payload) + payload)
-                draft.replace(folder / name)
-                return
 
-    def _name(self, signature: Any, target_context: Any) -> str:
-        ingredients = (
-            [_source_digest(module) for module in _dependencies(self._function.__module__)],
-            self._function.__module__,
-            str(signature),
-            target_context.codegen().magic_tuple(),
-            (sys.version, numba.__version__, numpy.__version__, target_context.enable_boundscheck),
-        )
-        digest = hashlib.sha256(repr(ingredients).encode()).hexdigest()[:32]
-        return f"{self._function.__name__}-{digest}"
+def save(kernel: Callable[..., Any], settings: str, processor: Processor, payload: bytes) -> None:
+    name = _name(kernel, settings, processor)
+    for folder in _folders():
+        with suppress(OSError), tempfile.TemporaryDirectory(dir=folder) as drafts:
+            draft = Path(drafts, name)
+            draft.write_bytes(_checksum(payload) + payload)
+            draft.replace(folder / name)
+            return
+
+
+def _name(kernel: Callable[..., Any], settings: str, processor: Processor) -> str:
+    versions = sys.version, numba.__version__, numpy.__version__
+    ingredients = fingerprint(kernel), settings, processor, versions
+    return f"{kernel.__name__}-{hashlib.sha256(repr(ingredients).encode()).hexdigest()[:32]}"
 
 
 def _checksum(payload: bytes) -> bytes:
@@ -102,23 +86,3 @@ def _folders() -> Iterator[Path]:
         status = folder.lstat()
         if status.st_uid == user and not status.st_mode & 0o077:
             yield folder
-
-
-@cache
-def _source(module: str) -> bytes:
-    return Path(sys.modules[module].__file__ or "").read_bytes()
-
-
-@cache
-def _source_digest(module: str) -> str:
-    return hashlib.sha256(_source(module)).hexdigest()
-
-
-@cache
-def _dependencies(module: str) -> list[str]:
-    """The module and all of ours that it imports: whatever a kernel could call or read."""
-    found = [module]
-    for name in found:
-        imported = {match.decode() for match in _PACKAGE_IMPORT.findall(_source(name))}
-        found += sorted(imported - set(found))
-    return found

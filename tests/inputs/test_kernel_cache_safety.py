@@ -11,10 +11,12 @@ import pytest
 import hapwec_cli
 
 CALLEE = """
+import numpy as np
 from hapwec_cli.runtime.kernels import helper
+STEPS = np.array([0, 1])
 @helper
 def step(value):
-    return value + 1
+    return value + 1 * STEPS[1]
 """
 CALLER = """
 import logging
@@ -34,8 +36,8 @@ CACHE = Path("home", "cache", "hapwec", hapwec_cli.__version__)
 def package(folder, monkeypatch):
     for name in ("hapwec_cli", "home", "tmp"):
         (folder / name).mkdir()
-    Path("hapwec_cli/runtime").mkdir(parents=True)
-    for name in ("__init__.py", "errors.py", "runtime/kernels.py", "runtime/kernel_cache.py"):
+    shutil.copytree(Path(hapwec_cli.__file__).with_name("runtime"), "hapwec_cli/runtime")
+    for name in ("__init__.py", "errors.py"):
         shutil.copy(Path(hapwec_cli.__file__).parent / name, Path("hapwec_cli", name))
     Path("hapwec_cli/callee.py").write_text(CALLEE)
     Path("hapwec_cli/caller.py").write_text(CALLER)
@@ -62,10 +64,13 @@ def test_a_second_run_loads_and_nothing_is_written_to_the_install():
     assert set(os.listdir("hapwec_cli")) == before and len(list(CACHE.iterdir())) == 2
 
 
-def test_a_change_to_a_callee_in_another_file_is_seen():
+def test_a_change_to_a_callee_or_its_table_in_another_file_is_seen_and_no_other():
     compiles()
-    Path("hapwec_cli/callee.py").write_text(CALLEE.replace("+ 1", "+ 2"))
-    assert compiles(expected="9 4.5\n")
+    for old, new in [("+ 1", "+ 2"), ("0, 1", "0, 2")]:
+        Path("hapwec_cli/callee.py").write_text(CALLEE.replace(old, new))
+        assert compiles(expected="9 4.5\n")
+    Path("hapwec_cli/callee.py").write_text(f"# a comment\nUNUSED = 1\n{CALLEE}")
+    assert not compiles()
 
 
 def test_damaged_entries_are_replaced():

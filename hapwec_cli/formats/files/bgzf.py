@@ -1,20 +1,17 @@
 """BGZF: the chain of small gzip blocks that BAM, BCF and indexed VCF are stored in."""
 
-import ctypes
 import os
 import struct
+import sys
 from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO
 
 import deflate
-import llvmlite.binding
 import numpy as np
-from deflate import _deflate
-from numba import types
 
 from hapwec_cli.errors import HapwecError
 from hapwec_cli.formats.files.binary import as_array, load_uint16, load_uint32
-from hapwec_cli.runtime.kernels import helper, kernel
+from hapwec_cli.runtime.kernels import external_function, helper, kernel
 
 BLOCK_HEADER = bytes.fromhex("1f8b08040000000000ff060042430200")
 EOF_BLOCK = BLOCK_HEADER + bytes.fromhex("1b0003000000000000000000")
@@ -24,18 +21,12 @@ OFFSET_BITS = 16  # a virtual offset is (block's place in the file << 16) | plac
 _MAGIC, _SIZE_FIELD = 0x04088B1F, 0x00024342
 _FIXED_HEADER, _TRAILER = 12, 8
 
-
-def _libdeflate(name: str, arguments: int) -> Any:
-    """Called from kernels, libdeflate fills our buffer directly and never waits for the GIL."""
-    function = getattr(ctypes.CDLL(_deflate.__file__), f"libdeflate_{name}")
-    llvmlite.binding.add_symbol(f"hapwec_{name}", ctypes.cast(function, ctypes.c_void_p).value)
-    result = types.intp if name.startswith("alloc") else types.int32
-    return types.ExternalFunction(f"hapwec_{name}", result(*[types.intp] * arguments))
-
-
-_new_decompressor = _libdeflate("alloc_decompressor", 0)
-_free_decompressor = _libdeflate("free_decompressor", 1)
-_gunzip = _libdeflate("gzip_decompress", 6)
+# Called from a kernel, the libdeflate inside the wheel fills our buffer directly and never waits
+# for the GIL. Not every wheel exports it, and then its public call is used, 10% to 14% slower.
+_LIBRARY = getattr(sys.modules.get("deflate._deflate"), "__file__", "")
+_new_decompressor = external_function(_LIBRARY, "libdeflate_alloc_decompressor", np.intp, 0)
+_free_decompressor = external_function(_LIBRARY, "libdeflate_free_decompressor", np.int32, 1)
+_gunzip = external_function(_LIBRARY, "libdeflate_gzip_decompress", np.int32, 6)
 
 
 def is_bgzf(start: bytes) -> bool:
@@ -62,7 +53,8 @@ def inflate(blocks: np.ndarray, name: str, headroom: int = 0) -> np.ndarray:
     """The content of the whole blocks in `blocks`, checksums verified, after `headroom` bytes."""
     used, size = _measure(blocks, len(blocks))
     content = np.empty(headroom + size, np.uint8)
-    if used < 0 or not _inflate(blocks, used, content[headroom:]):
+    fill = _inflate if _new_decompressor and _free_decompressor and _gunzip else _inflate_publicly
+    if used < 0 or not fill(blocks, used, content[headroom:]):
         raise corrupt(name)
     return content
 
@@ -167,3 +159,16 @@ def _inflate(data: np.ndarray, used: int, content: np.ndarray) -> bool:
         at, target = at + size, target + inflated
     _free_decompressor(decompressor)
     return intact
+
+
+def _inflate_publicly(data: np.ndarray, used: int, content: np.ndarray) -> bool:
+    at = filled = 0
+    while at < used:
+        size, inflated = _measure(data[at:], 1)
+        try:
+            block = deflate.gzip_decompress(data[at : at + size].data)
+        except (deflate.DeflateError, ValueError):
+            return False
+        content[filled : filled + inflated] = np.frombuffer(block, np.uint8)
+        at, filled = at + size, filled + inflated
+    return True

@@ -1,61 +1,20 @@
 """Reading numbers and digits out of bytes, inside kernels."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
-from hapwec_cli.runtime.kernels import helper
+from hapwec_cli.runtime.kernels import helper, integer_loader
+from hapwec_cli.runtime.kernels import prefetch as prefetch
 
 TAB, NEWLINE, RETURN, SPACE, ZERO, NINE = b"\t\n\r 09"
 MAX_DIGITS = 18
 
-
-def _loader(stored: Any) -> Any:
-    """`load(data, offset)`: one unaligned little-endian integer, widened to int64."""
-
-    @intrinsic
-    def load(typing_context: Any, data: Any, offset: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            array = context.make_array(signature.args[0])(context, builder, arguments[0])
-            if context.enable_boundscheck:
-                last = builder.add(arguments[1], arguments[1].type(stored.bitwidth // 8 - 1))
-                for end in (arguments[1], last):
-                    cgutils.do_boundscheck(context, builder, end, array.nitems)
-            pointer = builder.gep(array.data, [arguments[1]])
-            pointer = builder.bitcast(pointer, context.get_value_type(stored).as_pointer())
-            return context.cast(builder, builder.load(pointer, align=1), stored, types.int64)
-
-        return types.int64(data, types.int64), generate
-
-    return load
-
-
-load_uint8 = _loader(types.uint8)
-load_uint16 = _loader(types.uint16)
-load_int32 = _loader(types.int32)
-load_uint32 = _loader(types.uint32)
-load_int64 = _loader(types.int64)
-
-
-def _prefetch(typing_context: Any, data: Any, offset: Any) -> Any:
-    """Start loading a byte into the processor's cache. It is only a hint, safe at any offset."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        array = context.make_array(signature.args[0])(context, builder, arguments[0])
-        pointer, word = builder.gep(array.data, [arguments[1]]), ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [pointer.type, word, word, word])
-        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(hint, [pointer, word(0), word(3), word(1)])  # to read, keep, as data
-
-    return types.void(data, types.int64), generate
-
-
-prefetch: Any = intrinsic(_prefetch)
+load_uint8 = integer_loader(np.uint8)
+load_uint16 = integer_loader(np.uint16)
+load_int32 = integer_loader(np.int32)
+load_uint32 = integer_loader(np.uint32)
+load_int64 = integer_loader(np.int64)
 
 
 def as_array(data: bytes | bytearray | memoryview) -> np.ndarray:
