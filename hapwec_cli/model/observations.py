@@ -6,6 +6,10 @@ import numpy as np
 CLIPPED_LEFT, CLIPPED_RIGHT, SPLICED, LONG_READ, BARCODED, SECOND_READ, HI_C_MATES = (
     1 << bit for bit in range(7)
 )
+NO_QUALITIES = 1 << 7  # all are 0, which PacBio's tools write for none
+# Bisulfite or enzymes may have changed bases so, as seen on the reference's forward strand.
+C_TO_T, G_TO_A = 1 << 8, 1 << 9
+FAR_PART = 1 << 10  # the read is split, or its mate lies further off than a short fragment allows
 
 OBSERVATION = np.dtype(
     [
