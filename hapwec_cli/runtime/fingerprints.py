@@ -65,6 +65,7 @@ def _describe(value: Any, names: list[str], callers: tuple[FunctionType, ...]) -
     if callable(value) and hasattr(value, "__qualname__"):
         plain = inspect.unwrap(value)
         if isinstance(plain, FunctionType) and not plain.__module__.startswith(("numba", "numpy")):
-            return _fingerprint(plain, callers)
+            liberties = getattr(value, "targetoptions", {}).get("fastmath", ())
+            return " ".join([_fingerprint(plain, callers), *sorted(liberties)])
         return value.__qualname__
     return repr(value)

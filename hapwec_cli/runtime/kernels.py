@@ -44,11 +44,15 @@ def kernel(function: Function) -> Function:
     return cast(Function, KERNELS[-1])
 
 
-def helper(function: Function) -> Function:
+def helper(function: Function, **options: Any) -> Function:
     """A piece of a kernel, always inlined: not callable from Python, and it makes no arrays."""
-    if _internals:
-        return cast(Function, _internals.inlined_helper(_njit, function))
-    return cast(Function, _njit(function))
+    njit = partial(_njit, **options)
+    return _internals.inlined_helper(njit, function) if _internals else njit(function)
+
+
+def summing_helper(function: Function) -> Function:
+    """A helper whose sums may be taken in any order, so that they are vectorised."""
+    return helper(function, fastmath={"reassoc"})
 
 
 def formula(function: Function) -> Function:
