@@ -220,7 +220,7 @@ def test_sites_and_both_writers_against_their_definitions(seed):
         spelled = [alleles[number] for number in numbers] + [".", "."]
         ours = [new.get(key, ".") for key in ("PS", "PQ", "JQ", "UR")]
         table.append(["AC"[sample], *rows[record][:2], *spelled[:2], *ours, *spelled[2:4]])
-    written = rewrite_records(batch, slots, sites, phases, False).tobytes().decode()
+    written = rewrite_records(batch, slots, sites, phases, ["PSL"]).decode()
     assert rows_of(written) == list(map(literal_rewrite, rows, results))
     assert rows_of(table_rows(batch, ["A", "C"], 4, sites, phases).decode()) == table
 

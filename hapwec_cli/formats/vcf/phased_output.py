@@ -15,6 +15,7 @@ from hapwec_cli.formats.tables.phase_table import table_header, table_rows
 from hapwec_cli.formats.vcf.finishing import convert_to_bcf, index_vcf
 from hapwec_cli.formats.vcf.header import declared, to_bytes
 from hapwec_cli.formats.vcf.lines import VcfBatch
+from hapwec_cli.formats.vcf.per_copy import follow_genotypes, per_copy_keys
 from hapwec_cli.formats.vcf.reader import Vcf
 from hapwec_cli.formats.vcf.rewrite import rewrite_records
 from hapwec_cli.model.phase import DECLARATIONS
@@ -23,6 +24,7 @@ from hapwec_cli.runtime.workers import Workers
 FORMATS = ("vcf", "vcf.gz", "bcf", "tsv", "tsv.gz")
 _VERSION_KEY = "##hapwecVersion="
 _LEVEL = 4
+_OLDER_PHASE = ["PSL", "PSO", "PSQ", "PGT", "PID"]
 
 
 def choose_format(output: FilePath | None, requested: str | None) -> str:
@@ -84,6 +86,7 @@ def write_phased(
     samples = [vcf.samples[column] for column in columns]
     # HP is phase where WhatsHap or GATK wrote it, but other callers use the name otherwise.
     clear_hp = "phasing" in vcf.header.declarations.get(("FORMAT", "HP"), "").lower()
+    stale, per_copy = _OLDER_PHASE + ["HP"] * clear_hp, per_copy_keys(vcf.header)
     table, packed = kind.startswith("tsv"), kind.endswith(".gz")
 
     def encode(piece: tuple[VcfBatch, tuple[np.ndarray, np.ndarray]]) -> bytes:
@@ -91,7 +94,8 @@ def write_phased(
         if table:
             text = table_rows(batch, samples, ploidy, sites, phases)
         else:
-            text = rewrite_records(batch, slot_of_column, sites, phases, clear_hp).tobytes()
+            text = rewrite_records(batch, slot_of_column, sites, phases, stale)
+            text = follow_genotypes(batch, text, per_copy)
         return compress(text, _LEVEL) if packed else text
 
     header = table_header(ploidy) if table else header
