@@ -11,14 +11,22 @@ import numpy as np
 from hapwec_cli.phasing.forest import join_along_forest
 from hapwec_cli.phasing.levels import Level, collapse, find_links, number_groups
 
+# Phred odds. Each stage joins along the links that reach it, and then weighs all links anew.
 _STAGES = (60.0, 40.0, 30.0, 24.0, 20.0, 16.0, 13.0, 10.0, 7.0, 4.0)
 _MOST_ROUNDS = 4  # of a stage; what is left over joins in the next
+
+
+class WeakJoins(NamedTuple):
+    """One round of growing that joined groups on links short of certain."""
+
+    odds: float
+    groups: np.ndarray  # per column, before the round; -1 for a lone column
 
 
 class Grown(NamedTuple):
     blocks: np.ndarray
     turns: np.ndarray  # -1 for a column that is to be reversed
-    joins: list[tuple[float, np.ndarray]]  # each weak round's odds, and the groups before it
+    weak_joins: list[WeakJoins]
 
 
 def grow_blocks(level: Level, site_odds: float, junction_odds: float) -> Grown:
@@ -41,7 +49,7 @@ def grow_blocks(level: Level, site_odds: float, junction_odds: float) -> Grown:
             if count == len(lone):
                 break
             if stage < _STAGES[0]:
-                joins.append((stage, np.where(lone[blocks], -1, blocks)))
+                joins.append(WeakJoins(stage, np.where(lone[blocks], -1, blocks)))
             turns *= signs[blocks]
             blocks = groups[blocks]
             level = collapse(level, groups, signs, count)

@@ -9,7 +9,7 @@ import numpy as np
 
 from hapwec_cli.runtime.kernels import formula
 
-WORST_ERROR = 0.49  # just short of a toss-up, so that a rate learned from it can still move
+_WORST_ERROR = 0.49  # just short of a toss-up, so that a rate learned from it can still move
 _CHANCE_OF_PHRED = 10.0 ** (np.arange(256) / -10)
 _CHANCE_OF_PHRED_ODDS = _CHANCE_OF_PHRED / (1 + _CHANCE_OF_PHRED)
 
@@ -23,10 +23,16 @@ _ERROR_PER_GAP = np.array([0.1, 0.5, 1.5, 3.0])
 @formula
 def call_error(quality: Any, context: Any, gap_quality: Any, mapping_quality: Any) -> Any:
     """From the fields of an entry and the context of its column, or from arrays of them."""
-    misread = _CHANCE_OF_PHRED_ODDS[quality] + _HIDDEN_ERROR[context]
+    misread = stated_error(quality) + _HIDDEN_ERROR[context]
     slipped = _ERROR_PER_GAP[context] * _CHANCE_OF_PHRED[gap_quality]
     mismapped = _CHANCE_OF_PHRED[mapping_quality] / 2  # a stray read is still right half the time
-    return np.minimum(misread + slipped + mismapped, WORST_ERROR)
+    return np.minimum(misread + slipped + mismapped, _WORST_ERROR)
+
+
+@formula
+def stated_error(quality: Any) -> Any:
+    """The chance that an entry's quality itself states: all there is to a row that is no read."""
+    return _CHANCE_OF_PHRED_ODDS[quality]
 
 
 @formula

@@ -1,4 +1,4 @@
-"""From a read matrix to phased blocks: NuWeC, refinement, and the cutting of what is doubtful."""
+"""From a diploid read matrix to blocks: NuWeC, refinement, and cutting what is doubtful."""
 
 from dataclasses import dataclass
 
@@ -6,20 +6,17 @@ import numpy as np
 
 from hapwec_cli.model.matrix import Phasing, ReadMatrix
 from hapwec_cli.model.phase import Reason
-from hapwec_cli.phasing.blocks import Grown, grow_blocks
-from hapwec_cli.phasing.confidence import (
-    cut_blocks,
-    junction_qualities,
-    lacks_a_haplotype,
-    odds_of_quality,
-    site_qualities,
-)
+from hapwec_cli.phasing.blocks import WeakJoins, grow_blocks
+from hapwec_cli.phasing.chains import DROPPED, chain_rows, no_chains
+from hapwec_cli.phasing.confidence import cut_blocks, junction_qualities, site_qualities
+from hapwec_cli.phasing.evidence_model import FIRST_RATES, scaled_evidence, stated_evidence
+from hapwec_cli.phasing.learning import learn_factors, learn_site_priors
 from hapwec_cli.phasing.levels import first_level
 from hapwec_cli.phasing.multilevel import solve_multilevel
-from hapwec_cli.phasing.rates import PRIOR_RATES, apply_rates, learn_rates
-from hapwec_cli.phasing.states import HOMOZYGOUS, NOISE, REVERSED
-from hapwec_cli.phasing.sweep import DROPPED, Beliefs, Haplotype, chain_rows, sweep
-from hapwec_cli.phasing.third_copy import find_third_copies
+from hapwec_cli.phasing.qualities import odds_of_quality
+from hapwec_cli.phasing.states import HOMOZYGOUS, NOISE, SUBCLONAL
+from hapwec_cli.phasing.sweep import REVERSED, Beliefs, Haplotype, own_message, sweep
+from hapwec_cli.phasing.third_copy import SUBCLONE, THIRD_COPY, find_strays
 
 _LEARNING_STEPS = 3
 
@@ -40,61 +37,73 @@ def solve(matrix: ReadMatrix, settings: Settings, learn: bool, overlaps: np.ndar
     if not settings.refine:
         solver.complete()
         return solver.cut(Settings(False, 0, 0), overlaps, [])
-    solver.set_aside_third_copies()
+    solver.set_aside_strays()
+    solver.weigh_allele_counts()
     solver.complete()
-    grown = solver.grow(solver.refine(), settings)
-    return solver.cut(settings, overlaps, grown.joins)
+    weak_joins = solver.grow(solver.refine(), settings)
+    return solver.cut(settings, overlaps, weak_joins)
 
 
 class _Solver:
     """The state of the work on one matrix."""
 
     def __init__(self, matrix: ReadMatrix, learn: bool) -> None:
-        self.matrix, self.learn, self.rates = matrix, learn, PRIOR_RATES
-        self.trusted_rows = np.ones(len(matrix.rows), bool)
-        self.model = apply_rates(matrix, self.rates, self.trusted_rows)
+        self.matrix, self.learn, self.rates = matrix, learn, FIRST_RATES
+        self.stated = self.evidence = stated_evidence(matrix)
         self.columns = matrix.entries["column"].astype(np.intp)
         self.reasons = np.where(np.diff(matrix.column_starts), Reason.PHASED, Reason.NO_READS)
+        count = len(matrix.columns)
+        self.haplotype = Haplotype(
+            np.ones(count, np.int8), np.zeros(count, np.int32), np.zeros(count), np.ones(count)
+        )
+        self.chains = no_chains(len(matrix.entries))
 
-    def set_aside_third_copies(self) -> None:
-        copies = find_third_copies(self.matrix, self.model.biases, self.learn)
-        self.trusted_rows, self.reasons[copies.columns] = ~copies.rows, Reason.THIRD_COPY
-        self.model.biases[
-            copies.rows[self.matrix.entries["row"]] | copies.columns[self.columns]
-        ] = 0
+    def set_aside_strays(self) -> None:
+        """Take third copies out. At a subclone's sites, hear only the molecules that carry ALT:
+        the others may be on either haplotype."""
+        leans, molecules = self.stated.leans, self.stated.molecules
+        foreign_rows, kinds = find_strays(self.matrix, leans * molecules, self.learn)
+        self.reasons[kinds == THIRD_COPY] = Reason.THIRD_COPY
+        self.stated.prior_rows[kinds == SUBCLONE] = SUBCLONAL
+        subclonal = (kinds == SUBCLONE)[self.columns]
+        silenced = foreign_rows[self.matrix.entries["row"]] | (kinds == THIRD_COPY)[self.columns]
+        silenced |= subclonal & (leans < 0)
+        leans[silenced] = 0
+        molecules[silenced | subclonal] = False
+
+    def weigh_allele_counts(self) -> None:
+        """Judge each site alone, so that calls which look false start with little say."""
+        self._sweep(self.haplotype, move=False)
 
     def complete(self) -> None:
-        level = first_level(self.matrix, self.model.biases, self.model.ties)
-        signs, components = solve_multilevel(level, self.learn)
-        components[self.reasons != Reason.PHASED] = DROPPED
-        self.haplotype = Haplotype(signs, components, np.zeros(len(signs)), np.ones(len(signs)))
+        signs, blocks, _, _ = self.haplotype
+        level = first_level(self.matrix, self._messages(), self.evidence.holds)
+        signs[:], blocks[:] = solve_multilevel(level, self.learn)
+        blocks[self.reasons != Reason.PHASED] = DROPPED
         self._chain()
 
     def refine(self) -> Beliefs:
         beliefs = self._sweep(self.haplotype, move=True)
         for step in range(_LEARNING_STEPS):
             if self.learn:
-                rates = learn_rates(
-                    self.matrix, self.model, self.chains, self.haplotype, beliefs, self.rates
+                self.rates = learn_factors(
+                    self.matrix, self.evidence, self.chains, self.haplotype, beliefs, self.rates
                 )
-                # Until calls are calibrated, their errors would pass for false sites.
-                self.rates = rates if step else rates._replace(site_priors=PRIOR_RATES.site_priors)
-                self.model = apply_rates(self.matrix, self.rates, self.trusted_rows)
+                if step:  # until calls are calibrated, their errors would pass for false sites
+                    site_priors = learn_site_priors(self.evidence, beliefs)
+                    self.rates = self.rates._replace(site_priors=site_priors)
+                self.evidence = scaled_evidence(self.stated, self.rates)
                 self._chain()
             beliefs = self._sweep(self.haplotype, move=True)
         return beliefs
 
-    def grow(self, beliefs: Beliefs, settings: Settings) -> Grown:
+    def grow(self, beliefs: Beliefs, settings: Settings) -> list[WeakJoins]:
         """Drop the sites that look false, and build blocks from the rest."""
-        signs, blocks, means, slopes = self.haplotype
+        signs, blocks, _, _ = self.haplotype
         false = site_qualities(beliefs.verdicts, ordered=False) < settings.min_site_quality
         self._drop_doubtful(false, beliefs)
-        one_sided = lacks_a_haplotype(self.matrix, beliefs) & (self.reasons == Reason.PHASED)
-        self.reasons[one_sided], blocks[one_sided] = Reason.LOOKS_HOMOZYGOUS, DROPPED
-        biases, weights = self.model.biases, signs * slopes * (blocks != DROPPED)
-        agreement = biases * weights[self.columns] / (1 + biases * means[self.columns])
         grown = grow_blocks(
-            first_level(self.matrix, agreement, self.model.ties),
+            first_level(self.matrix, self._messages(), self.evidence.holds),
             odds_of_quality(settings.min_site_quality),
             odds_of_quality(settings.min_junction_quality),
         )
@@ -102,18 +111,16 @@ class _Solver:
         blocks[:] = np.where(blocks == DROPPED, DROPPED, grown.blocks)
         self._chain()
         self._sweep(self.haplotype, move=True)
-        return grown
+        return grown.weak_joins
 
-    def cut(
-        self, settings: Settings, overlaps: np.ndarray, joins: list[tuple[float, np.ndarray]]
-    ) -> Phasing:
+    def cut(self, settings: Settings, overlaps: np.ndarray, weak_joins: list[WeakJoins]) -> Phasing:
         """Drop sites and cut junctions until all that is left reaches the thresholds."""
         signs, blocks, means, slopes = self.haplotype
         while True:
             # On copies, so that a block's qualities do not depend on how many rounds others need.
             beliefs = self._sweep(Haplotype(signs, blocks, means.copy(), slopes.copy()), move=False)
             sites = site_qualities(beliefs.verdicts)
-            junctions = junction_qualities(beliefs, blocks, joins)
+            junctions = junction_qualities(beliefs, blocks, weak_joins)
             before = blocks.copy()
             self._drop_doubtful(sites < settings.min_site_quality, beliefs)
             self._drop_overlaps(overlaps, sites)
@@ -125,13 +132,20 @@ class _Solver:
             cut_blocks(blocks, cuts)
             self._chain()
 
+    def _messages(self) -> np.ndarray:
+        """What each entry alone says of its row's haplotype; nothing at a dropped site."""
+        signs, blocks, means, slopes = self.haplotype
+        kept_signs = signs * (blocks != DROPPED)
+        of_entries = (values[self.columns] for values in (kept_signs, means, slopes))
+        return own_message(self.evidence.leans, self.evidence.molecules, *of_entries)
+
     def _chain(self) -> None:
-        self.chains = chain_rows(
-            self.matrix, self.model.biases, self.model.ties, self.haplotype.blocks
-        )
+        leans, holds = self.evidence.leans, self.evidence.holds
+        self.chains = chain_rows(self.matrix.entries, leans, holds, self.haplotype.blocks)
 
     def _sweep(self, haplotype: Haplotype, move: bool) -> Beliefs:
-        return sweep(self.matrix, self.chains, self.rates.site_priors, haplotype, move)
+        priors = self.rates.site_priors
+        return sweep(self.matrix, self.evidence, self.chains, priors, haplotype, move)
 
     def _drop_doubtful(self, doubtful: np.ndarray, beliefs: Beliefs) -> None:
         columns = np.flatnonzero(doubtful & (self.reasons == Reason.PHASED))

@@ -1,33 +1,79 @@
-"""What a call may really be. Each state says how a molecule's haplotype shows in its allele."""
+"""What a call may really be, and how deep its two haplotypes may be against each other.
+
+On haplotype h = ±1, the allele that a state shows has the lean `mean + slope * h`. A share is the
+lean of a random molecule towards the first haplotype: 0 if the two are equally deep.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-# On haplotype h = ±1, the true allele has the bias mean + slope * h, times the site's sign.
-# Columns: mean, slope, and the prior weight in each context from substitution to long repeat.
-_HETEROZYGOUS = [
-    (0.0, 1.0, 940, 850, 750, 550),
-    (-0.3, 0.7, 4, 30, 40, 50),  # one allele is often misread as the other
-    (0.3, 0.7, 2, 15, 30, 50),
-    (0.0, 0.65, 2, 15, 30, 50),
-]
-_HOMOZYGOUS = [(-1.0, 0.0, 20, 30, 30, 50), (1.0, 0.0, 10, 15, 20, 40)]
-_NOISE = [  # both alleles are seen, on either haplotype
-    (-0.8, 0.0, 6, 12, 20, 35),
-    (-0.55, 0.0, 5, 10, 20, 35),
-    (-0.25, 0.0, 3, 6, 15, 35),
-    (0.05, 0.0, 3, 6, 15, 35),
-    (0.45, 0.0, 2, 5, 15, 35),
-    (0.8, 0.0, 3, 6, 15, 35),
-]
-_EITHER_WAY = np.array(_HETEROZYGOUS) * [1, 1, 0.5, 0.5, 0.5, 0.5]
-_TABLE = np.vstack([_EITHER_WAY, _EITHER_WAY * [1, -1, 1, 1, 1, 1], _HOMOZYGOUS, _NOISE])
-STATES = len(_TABLE)
-MEANS, SLOPES = _TABLE[:, 0].copy(), _TABLE[:, 1].copy()
-PRIORS = (_TABLE[:, 2:] / _TABLE[:, 2:].sum(0)).T.copy()  # by context
+from hapwec_cli.model.matrix import CONTEXTS
 
 # The columns of a site's verdict: how much of the posterior lies with each kind of state.
-AS_PHASED, REVERSED, HOMOZYGOUS, NOISE = range(4)
-KINDS = np.repeat(range(4), [len(_HETEROZYGOUS)] * 2 + [len(_HOMOZYGOUS), len(_NOISE)])
-MIRROR = np.r_[
-    np.roll(np.arange(2 * len(_HETEROZYGOUS)), len(_HETEROZYGOUS)), 2 * len(_HETEROZYGOUS) : STATES
+HIGHER_FIRST, LOWER_FIRST, HOMOZYGOUS, NOISE = range(4)
+KIND_COUNT = 4
+
+# Minor fractions of 35%, 20%, 10% and 3.5%. Noise and uneven shares use one grid, so that reads
+# which cover a site alone cannot tell them apart by the accident of a better fit.
+_UNEVEN = np.array([0.3, 0.6, 0.8, 0.93])
+_ONE_SEQUENCE = 0.98  # a lone sequence, but for a stray read in a hundred
+
+# How often the higher allele shows on the haplotype that carries it, and on the other one.
+_CLEAN = [(1.0, 0.0)]
+_MISREAD = [(0.7, 0.0), (1.0, 0.3), (0.83, 0.17), (1.0, 0.65)]
+_SOMATIC = [(0.33, 0.0), (0.1, 0.0)]
+_CARRIER, _OTHER = np.array(_CLEAN + _MISREAD + _SOMATIC).T
+_UNLINKED_MEANS = np.r_[-1, 1, 0, _UNEVEN, -_UNEVEN]  # homozygous twice, then noise
+
+MEANS = np.r_[np.tile(_CARRIER + _OTHER - 1, 2), _UNLINKED_MEANS]
+SLOPES = np.r_[_CARRIER - _OTHER, _OTHER - _CARRIER, np.zeros(len(_UNLINKED_MEANS))]
+STATES = len(MEANS)
+KINDS = np.select(
+    [SLOPES > 0, SLOPES < 0, np.abs(MEANS) == 1], [HIGHER_FIRST, LOWER_FIRST, HOMOZYGOUS], NOISE
+)
+MIRRORED_STATE = np.r_[
+    np.roll(np.arange(2 * len(_CARRIER)), len(_CARRIER)), 2 * len(_CARRIER) : STATES
 ]
+
+# The last two shares stand for reads of just one sequence: a lost or silent haplotype, or a run of
+# false calls. Nothing there shows that a call is heterozygous, so they admit no state that is.
+SHARES = np.r_[0, np.outer([*_UNEVEN, _ONE_SEQUENCE], [1, -1]).ravel()]
+FIRST_LONE_SHARE = len(SHARES) - 2
+MIRRORED_SHARE = np.argmax(SHARES[:, None] == -SHARES, 1)
+
+# Rows of the priors, after those of the contexts.
+SUBCLONAL, LONE_SEQUENCE = CONTEXTS, CONTEXTS + 1
+
+
+class SitePriors(NamedTuple):
+    states: np.ndarray  # (CONTEXTS + 2, STATES)
+    shares: np.ndarray
+
+
+def _state_priors(homozygous: float, noise: float, misread: float) -> np.ndarray:
+    somatic = 0.002  # rare outside tumours, where learning raises it
+    clean = 1 - homozygous - noise - misread - somatic
+    one_way = np.r_[clean, _spread(misread, len(_MISREAD)), _spread(somatic, len(_SOMATIC))] / 2
+    unlinked = np.r_[_spread(homozygous, 2), _spread(noise, len(_UNLINKED_MEANS) - 2)]
+    return np.r_[one_way, one_way, unlinked]
+
+
+def _spread(chance: float, count: int) -> np.ndarray:
+    return np.full(count, chance / count)
+
+
+# Where learning starts. Callers and reads both fail more often in repeats.
+_STATE_PRIORS = np.array(
+    [
+        _state_priors(homozygous=0.03, noise=0.02, misread=0.01),
+        _state_priors(homozygous=0.045, noise=0.045, misread=0.06),
+        _state_priors(homozygous=0.05, noise=0.1, misread=0.1),
+        _state_priors(homozygous=0.09, noise=0.2, misread=0.15),
+        (np.abs(SLOPES) == 1) / 2,
+        (KINDS == HOMOZYGOUS) / 2,
+    ]
+)
+# One site in 50 is uneven. A dozen reads that all show one sequence then outweigh chance.
+_SHARE_PRIORS = np.r_[0.98, _spread(0.016, 2 * len(_UNEVEN)), _spread(0.004, 2)]
+FIRST_PRIORS = SitePriors(_STATE_PRIORS, _SHARE_PRIORS)

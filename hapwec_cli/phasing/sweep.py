@@ -1,252 +1,245 @@
-"""One pass of refinement under the likelihood of the reads.
+"""One pass of refinement under the likelihood of the rows.
 
-Each row is a hidden Markov chain: a molecule stays on its haplotype from one entry to the next,
-except with the small chance that its tie fails. Forward and backward messages then give the exact
-odds of reversing one site, or everything to the right of a junction.
+Each row is a hidden Markov chain: it stays on its haplotype from one entry to the next, except with
+the small chance of a switch. Forward and backward messages then give the odds of reversing one
+site, or everything to the right of a junction. A message is a lean towards the first haplotype.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hapwec_cli.model.matrix import RNA, ReadMatrix
+from hapwec_cli.model.matrix import NO_ENTRY, ReadMatrix
+from hapwec_cli.phasing.chains import DROPPED, Chains
+from hapwec_cli.phasing.evidence_model import Evidence
 from hapwec_cli.phasing.levels import PHRED_PER_NAT, combine
-from hapwec_cli.phasing.states import AS_PHASED, KINDS, MEANS, REVERSED, SLOPES, STATES
-from hapwec_cli.runtime.kernels import helper, kernel
+from hapwec_cli.phasing.site_posterior import Pileup, weigh_site
+from hapwec_cli.phasing.states import (
+    HIGHER_FIRST,
+    KIND_COUNT,
+    KINDS,
+    LOWER_FIRST,
+    MEANS,
+    SHARES,
+    SLOPES,
+    STATES,
+    SitePriors,
+)
+from hapwec_cli.runtime.kernels import formula, helper, kernel, widen
 
-DROPPED = -1  # in place of a block
-_RISING, _FALLING = np.maximum(SLOPES, 0), np.minimum(SLOPES, 0)
-_FLUSH_EVERY = 16
-_MOST_SKIPPED = 64
-_WORTH_A_FLIP = 1e-3
-_DOUBTED = 1e-7
-_PLAINLY_SEEN, _MOST_IMBALANCE = 3, 0.95
-
-
-class Chains(NamedTuple):
-    """Per entry: its bias, its neighbours in its row and block, and the tie to the earlier one."""
-
-    biases: np.ndarray
-    previous: np.ndarray
-    following: np.ndarray
-    ties: np.ndarray
+# Columns of `Beliefs.verdicts`. Those for states that are not heterozygous are as in `states`.
+AS_PHASED, REVERSED = HIGHER_FIRST, LOWER_FIRST
+_WORTH_A_MOVE = 1e-3  # a smaller gain is rounding, and would flip an even choice to and fro
+_BEYOND_DOUBT = 1 - 1e-7  # no junction can hang on the falseness of a site as sure as this
+_SMALLEST_PRODUCT, _LARGEST_PRODUCT = 1e-100, 1e100
 
 
 class Haplotype(NamedTuple):
-    """Per column: its sign on the first haplotype, its block, and its expected mean and slope."""
+    """Per column. `means` and `slopes` are those of its states, averaged over its posterior."""
 
-    signs: np.ndarray
+    signs: np.ndarray  # 1 if the first haplotype has the higher allele, else -1
     blocks: np.ndarray
     means: np.ndarray
     slopes: np.ndarray
 
 
 class Beliefs(NamedTuple):
-    """What a sweep leaves. Junction odds are in phred, for the cut just before a column."""
+    """What a sweep leaves. The odds of a junction are in phred, for the cut before a column."""
 
-    backward: np.ndarray  # per entry: its haplotype's bias from the rest of the row
-    forward: np.ndarray  # per entry: the same from the row so far, itself included
-    sides: np.ndarray  # per entry: the same from all of the row but itself
-    agreements: np.ndarray  # per entry: the bias that both sides of its tie are on one haplotype
+    sides: np.ndarray  # per entry: the message from all of its row but itself
+    agreements: np.ndarray  # per entry: the lean that its join fits the phase on both sides
     states: np.ndarray  # (columns, STATES) posterior
-    verdicts: np.ndarray  # (columns, 4)
+    shares: np.ndarray  # (columns, SHARES) posterior
+    verdicts: np.ndarray  # (columns, KIND_COUNT) posterior
     junctions: np.ndarray
-    bridges: np.ndarray  # the odds of the junction across a doubted column, if it were false
+    bridges: np.ndarray  # the odds of the junction across a doubted column, were that false
 
 
-def chain_rows(
-    matrix: ReadMatrix, biases: np.ndarray, ties: np.ndarray, blocks: np.ndarray
-) -> Chains:
-    size = len(biases)
-    chains = Chains(biases, np.empty(size, np.int32), np.full(size, -1, np.int32), np.empty(size))
-    _chain(matrix.entries, ties, blocks, chains)
-    return chains
+class _Messages(NamedTuple):
+    backward: np.ndarray  # per entry: from the later entries of its row
+    forward: np.ndarray  # per entry: from the earlier ones and itself
+    arriving: np.ndarray  # per entry of the current column: from the earlier ones alone
+    leaving: np.ndarray  # the same: the agreement of the join that follows it
+    crossing_odds: np.ndarray  # per block: of all joins that cross the current junction
+    turns: np.ndarray  # per block: -1 while its columns still to come are to be reversed
+    work: np.ndarray
 
 
 def sweep(
-    matrix: ReadMatrix, chains: Chains, priors: np.ndarray, haplotype: Haplotype, move: bool
+    matrix: ReadMatrix,
+    evidence: Evidence,
+    chains: Chains,
+    priors: SitePriors,
+    haplotype: Haplotype,
+    move: bool,
 ) -> Beliefs:
     """Weigh every site and junction from left to right, updating `haplotype`'s means and slopes.
 
     With `move`, its signs change wherever that raises the likelihood; without, `bridges` is found.
     """
-    size, columns = len(chains.biases), len(matrix.columns)
-    backward, forward, sides, agreements = np.zeros((4, size))
-    states, verdicts = np.zeros((columns, STATES)), np.zeros((columns, 4))
-    junctions, bridges = np.zeros((2, columns))
-    beliefs = Beliefs(backward, forward, sides, agreements, states, verdicts, junctions, bridges)
-    _pass_backward(matrix.entries, chains, haplotype, beliefs.backward)
+    size, count = len(matrix.entries), len(matrix.columns)
+    depth = np.diff(matrix.column_starts).max(initial=0)
+    sides, agreements, backward, forward = np.zeros((4, size))
+    arriving, leaving = np.empty((2, depth))
+    beliefs = Beliefs(
+        sides,
+        agreements,
+        states=np.zeros((count, STATES)),
+        shares=np.zeros((count, len(SHARES))),
+        verdicts=np.zeros((count, KIND_COUNT)),
+        junctions=np.zeros(count),
+        bridges=np.full(count, np.inf),
+    )
+    messages = _Messages(
+        backward, forward, arriving, leaving, np.zeros(count), np.ones(count), np.empty(STATES)
+    )
+    _pass_backward(matrix.entries, evidence, chains, haplotype, backward)
     _pass_forward(
-        matrix, chains, priors, haplotype, beliefs, np.zeros(columns), np.ones(columns), move
+        matrix.column_starts, evidence, chains, priors, haplotype, messages, beliefs, move
     )
     return beliefs
 
 
-@helper
-def evidence(bias: float, sign: int, mean: float, slope: float) -> float:
-    """The bias of an entry's haplotype, from that entry alone."""
-    return bias * sign * slope / (1 + bias * mean)
-
-
-@kernel
-def _chain(entries: np.ndarray, ties: np.ndarray, blocks: np.ndarray, chains: Chains) -> None:
-    for index in range(len(entries)):
-        block, tie, earlier = blocks[entries[index].column], ties[index], entries[index].previous
-        chains.previous[index], chains.ties[index] = -1, 0.0
-        for _ in range(_MOST_SKIPPED if block != DROPPED and chains.biases[index] != 0 else 0):
-            if earlier < 0:
-                break
-            if blocks[entries[earlier].column] == block and chains.biases[earlier] != 0:
-                chains.previous[index], chains.ties[index], chains.following[earlier] = (
-                    earlier,
-                    tie,
-                    index,
-                )
-                break
-            tie, earlier = tie * ties[earlier], entries[earlier].previous
+@formula
+def own_message(lean: Any, molecule: Any, sign: Any, mean: Any, slope: Any) -> Any:
+    """What an entry alone says of its row's haplotype: Bayes' rule on 1 + lean·(mean + slope·h)."""
+    return lean * sign * slope / (1 + lean * mean * molecule)
 
 
 @kernel
 def _pass_backward(
-    entries: np.ndarray, chains: Chains, haplotype: Haplotype, backward: np.ndarray
+    entries: np.ndarray,
+    evidence: Evidence,
+    chains: Chains,
+    haplotype: Haplotype,
+    backward: np.ndarray,
 ) -> None:
     signs, _, means, slopes = haplotype
-    for back in range(len(entries)):
-        index = len(entries) - 1 - back
-        later, backward[index] = chains.following[index], 0.0
-        if later >= 0:
+    for index in range(len(entries) - 1, -1, -1):
+        later = chains.following[index]
+        if later != NO_ENTRY:
             column = entries[later].column
-            own = evidence(chains.biases[later], signs[column], means[column], slopes[column])
-            backward[index] = chains.ties[later] * combine(own, backward[later])
+            lean, molecule = evidence.leans[later], evidence.molecules[later]
+            own = own_message(lean, molecule, signs[column], means[column], slopes[column])
+            backward[index] = chains.holds[later] * combine(own, backward[later])
 
 
 @kernel
 def _pass_forward(
-    matrix: ReadMatrix,
+    column_starts: np.ndarray,
+    evidence: Evidence,
     chains: Chains,
-    priors: np.ndarray,
+    priors: SitePriors,
     haplotype: Haplotype,
+    messages: _Messages,
     beliefs: Beliefs,
-    open_odds: np.ndarray,
-    turned: np.ndarray,
     move: bool,
 ) -> None:
-    """Per block, `open_odds` sums the ties that cross the current place, and `turned` is -1 while
-    the columns still to come are to be reversed. So a junction is flipped at no cost."""
-    signs, blocks, means, slopes = haplotype
-    forward, backward, agreements = beliefs.forward, beliefs.backward, beliefs.agreements
-    for column in range(len(signs)):
-        block, start, end = (
-            blocks[column],
-            matrix.column_starts[column],
-            matrix.column_starts[column + 1],
-        )
+    """Flipping a junction only notes a turn, which later columns apply as they are reached."""
+    crossing_odds, turns = messages.crossing_odds, messages.turns
+    for column in range(len(haplotype.signs)):
+        block = haplotype.blocks[column]
+        start, end = column_starts[column], column_starts[column + 1]
         if block == DROPPED or start == end:
             continue
-        if move and open_odds[block] < -_WORTH_A_FLIP:
-            open_odds[block], turned[block] = -open_odds[block], -turned[block]
-        turn, beliefs.junctions[column] = turned[block], open_odds[block]
-        for index in range(start, end):
-            earlier, backward[index] = chains.previous[index], backward[index] * turn
-            forward[index] = chains.ties[index] * forward[earlier] if earlier >= 0 else 0.0
-            agreements[index] = agreements[index] * turn if earlier >= 0 else 0.0
-            beliefs.sides[index] = combine(forward[index], backward[index])
-        open_odds[block] -= _sum_odds(agreements, start, end)
-        signs[column] *= np.int8(turn)
-        states, verdict = beliefs.states[column], beliefs.verdicts[column]
-        _weigh_states(
-            matrix.entries[start:end],
-            matrix.rows,
-            chains.biases[start:end],
-            beliefs.sides[start:end],
-            priors[matrix.columns[column].context],
-            states,
+        if move and crossing_odds[block] < -_WORTH_A_MOVE:
+            crossing_odds[block] = -crossing_odds[block]
+            turns[block] = -turns[block]
+        beliefs.junctions[column] = crossing_odds[block]
+        haplotype.signs[column] *= np.int8(turns[block])
+
+        _receive(start, end, turns[block], chains, messages, beliefs)
+        crossing_odds[block] -= _summed_odds(beliefs.agreements[start:end])
+
+        pileup = Pileup(
+            evidence.leans[start:end], beliefs.sides[start:end], evidence.molecules[start:end]
         )
-        _judge(states, column, haplotype, verdict, move)
-        beliefs.bridges[column] = np.inf
-        if not move and verdict[AS_PHASED] < 1 - _DOUBTED:
-            across = 0.0
-            for index in range(start, end):
-                both = forward[index] * backward[index]
-                across += math.log((1 + both) / (1 - both))
-            beliefs.bridges[column] = open_odds[block] + PHRED_PER_NAT * across
-        for index in range(start, end):
-            own = evidence(chains.biases[index], signs[column], means[column], slopes[column])
-            forward[index] = combine(forward[index], own)
-            backward[index] *= forward[index]  # from here on, the agreement across its next tie
-            if chains.following[index] >= 0:
-                agreements[chains.following[index]] = backward[index] * turn
-        open_odds[block] += _sum_odds(backward, start, end)
+        prior_row, states = widen(evidence.prior_rows[column]), beliefs.states[column]
+        weigh_site(pileup, priors, prior_row, messages.work, states, beliefs.shares[column])
+        _judge(states, column, haplotype, beliefs.verdicts[column], move)
+        if not move and beliefs.verdicts[column, AS_PHASED] < _BEYOND_DOUBT:
+            beliefs.bridges[column] = crossing_odds[block] + _odds_over(start, end, messages)
+
+        _send(start, end, column, evidence, chains, haplotype, messages, beliefs)
+        crossing_odds[block] += _summed_odds(messages.leaving[: end - start])
 
 
 @helper
-def _sum_odds(biases: np.ndarray, start: int, end: int) -> float:
-    total, above, below = 0.0, 1.0, 1.0
-    for index in range(start, end):
-        above, below = above * (1 + biases[index]), below * (1 - biases[index])
-        if below * above < 1e-200 or below + above > 1e100:
-            total, above, below = total + math.log(above / below), 1.0, 1.0
-    return PHRED_PER_NAT * (total + math.log(above / below))
-
-
-@helper
-def _weigh_states(
-    entries: np.ndarray,
-    rows: np.ndarray,
-    biases: np.ndarray,
-    sides: np.ndarray,
-    priors: np.ndarray,
-    states: np.ndarray,
+def _receive(
+    start: int, end: int, turn: float, chains: Chains, messages: _Messages, beliefs: Beliefs
 ) -> None:
-    """The posterior of one site's states, given which haplotype each of its rows is on."""
-    imbalance = _expression_imbalance(entries, rows, biases)
-    for state in range(STATES):
-        states[state] = priors[state]
-    for index in range(len(biases)):
-        bias = biases[index]
-        rising = falling = bias * sides[index]
-        if imbalance:
-            rising = bias * combine(sides[index], imbalance)
-            falling = bias * combine(sides[index], -imbalance)
-        for state in range(STATES):
-            states[state] *= (
-                1 + bias * MEANS[state] + rising * _RISING[state] + falling * _FALLING[state]
-            )
-        if index % _FLUSH_EVERY == _FLUSH_EVERY - 1 or index == len(biases) - 1:
-            total = 0.0
-            for state in range(STATES):
-                total += states[state]
-            for state in range(STATES):
-                states[state] = states[state] * (1 / total) + 1e-150
+    """Gather the messages at a column, turning what was worked out before the block turned."""
+    for index in range(start, end):
+        earlier = chains.previous[index]
+        arriving = 0.0 if earlier == NO_ENTRY else chains.holds[index] * messages.forward[earlier]
+        messages.arriving[index - start] = arriving
+        messages.backward[index] *= turn
+        beliefs.agreements[index] *= turn
+        beliefs.sides[index] = combine(arriving, messages.backward[index])
 
 
 @helper
-def _expression_imbalance(entries: np.ndarray, rows: np.ndarray, biases: np.ndarray) -> float:
-    """In RNA the haplotypes need not be equally common, so long as both alleles are seen."""
-    flags = higher = lower = 0
-    for index in range(len(entries)):
-        flags |= rows[entries[index].row].source == RNA
-    if not flags:
-        return 0.0
-    for bias in biases:
-        higher, lower = higher + (bias > 0.9), lower + (bias < -0.9)
-    if higher < _PLAINLY_SEEN or lower < _PLAINLY_SEEN:
-        return 0.0
-    return _MOST_IMBALANCE * (higher - lower) / (higher + lower)
+def _send(
+    start: int,
+    end: int,
+    column: int,
+    evidence: Evidence,
+    chains: Chains,
+    haplotype: Haplotype,
+    messages: _Messages,
+    beliefs: Beliefs,
+) -> None:
+    """Add the column to the forward messages, and weigh the joins that leave it."""
+    sign, mean, slope = haplotype.signs[column], haplotype.means[column], haplotype.slopes[column]
+    turn = messages.turns[haplotype.blocks[column]]
+    for index in range(start, end):
+        own = own_message(evidence.leans[index], evidence.molecules[index], sign, mean, slope)
+        messages.forward[index] = combine(messages.arriving[index - start], own)
+        agreement = messages.forward[index] * messages.backward[index]
+        messages.leaving[index - start] = agreement
+        if chains.following[index] != NO_ENTRY:
+            # Stored as if unturned, since `_receive` applies the turn that holds by then.
+            beliefs.agreements[chains.following[index]] = agreement * turn
+
+
+@helper
+def _odds_over(start: int, end: int, messages: _Messages) -> float:
+    """What the rows of a column say of the junction across it, if the column says nothing."""
+    nats = 0.0
+    for index in range(start, end):
+        agreement = messages.arriving[index - start] * messages.backward[index]
+        nats += math.log((1 + agreement) / (1 - agreement))
+    return PHRED_PER_NAT * nats
+
+
+@helper
+def _summed_odds(leans: np.ndarray) -> float:
+    """The sum of each lean's phred odds, by products, which spare most logarithms."""
+    nats, pro, contra = 0.0, 1.0, 1.0
+    for lean in leans:
+        pro *= 1 + lean
+        contra *= 1 - lean
+        if pro * contra < _SMALLEST_PRODUCT or pro + contra > _LARGEST_PRODUCT:
+            nats += math.log(pro / contra)
+            pro = contra = 1.0
+    return PHRED_PER_NAT * (nats + math.log(pro / contra))
 
 
 @helper
 def _judge(
     states: np.ndarray, column: int, haplotype: Haplotype, verdict: np.ndarray, move: bool
 ) -> None:
+    """Sum a column's posterior by kind, and with `move` take the likelier order."""
     mean = slope = 0.0
     for state in range(STATES):
         verdict[KINDS[state]] += states[state]
         mean += states[state] * MEANS[state]
         slope += states[state] * abs(SLOPES[state])
-    haplotype.means[column], haplotype.slopes[column] = mean, slope
-    if move and abs(verdict[AS_PHASED] - verdict[REVERSED]) > _WORTH_A_FLIP * verdict[REVERSED]:
-        haplotype.signs[column] = 1 if verdict[AS_PHASED] > verdict[REVERSED] else -1
-    if haplotype.signs[column] < 0:
-        verdict[AS_PHASED], verdict[REVERSED] = verdict[REVERSED], verdict[AS_PHASED]
+    haplotype.means[column] = mean
+    haplotype.slopes[column] = slope
+    higher_first, lower_first = verdict[HIGHER_FIRST], verdict[LOWER_FIRST]
+    if move and abs(higher_first - lower_first) > _WORTH_A_MOVE * lower_first:
+        haplotype.signs[column] = 1 if higher_first > lower_first else -1
+    verdict[AS_PHASED] = higher_first if haplotype.signs[column] > 0 else lower_first
+    verdict[REVERSED] = lower_first if haplotype.signs[column] > 0 else higher_first

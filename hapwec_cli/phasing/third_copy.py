@@ -1,9 +1,9 @@
-"""Finding reads from a copy of a segment that the reference lacks.
+"""Telling which clusters of molecules are no haplotype, but a third copy or a subclone.
 
-Such reads share a run of false calls, which ties them together as firmly as a haplotype. So we
-trace every strand, a set of rows and the sites where just they carry ALT, and look at the other
-rows there. Beside a haplotype they are one haplotype; beside a third copy they are two, and are
-as deep as the genome is. The copy's own reads are often clipped where it ends.
+Their private sites tie their molecules together as firmly as a haplotype's do, so the solver would
+take them for one. They show themselves at the sites between. Beside a haplotype, the other rows are
+one haplotype, with the opposite allele. Beside a third copy they are two. A subclone shows the same
+allele as one haplotype at every site, and adds neither depth nor clipped reads.
 """
 
 import math
@@ -11,232 +11,244 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hapwec_cli.model.matrix import DNA, SUBSTITUTION, ReadMatrix
+from hapwec_cli.model.matrix import SUBSTITUTION, ReadMatrix
+from hapwec_cli.phasing.clusters import (
+    ALL_ALT,
+    ALL_REF,
+    BOTH_ALLELES,
+    LONGEST_PAUSE,
+    MEMBERS,
+    NO_CLUSTER,
+    OTHERS,
+    Tracing,
+    enrol,
+    fit_site,
+    new_tracing,
+    reset_rows,
+    tempered,
+    trace_clusters,
+)
 from hapwec_cli.phasing.levels import combine
 from hapwec_cli.runtime.kernels import helper, kernel
 
-# What a site shows, for the strand's rows against the others.
-OWN, OPPOSITE, OTHERS_SPLIT, UNINFORMATIVE = range(4)
-# Real haplotypes have long runs of ALT, so a strand's own sites count for neither side.
-_BESIDE_HAPLOTYPE = np.array([[0.5, 0.40, 0.02, 0.08], [0.5, 0.25, 0.10, 0.15]])  # SNV, indel
-_BESIDE_THIRD_COPY = np.array([[0.5, 0.08, 0.33, 0.09], [0.5, 0.06, 0.28, 0.16]])
-_PRIOR_LOG_ODDS = -8.0
-_MOST_DEPTH_EVIDENCE, _MOST_CLIP_EVIDENCE = 5.0, 8.0
-_ROBUST_BIAS = 0.9
-_ODD_ROW = 0.5  # one row may be a chimera, which would look like a haplotype at site after site
-_SUREST_ROW = 0.9999
-_LEAST_SITES, _LONGEST_PAUSE = 3, 30
+HAPLOTYPE, THIRD_COPY, SUBCLONE = range(3)
+# Taking a haplotype for a copy loses its sites. Taking it for a subclone loses only some evidence.
+_PRIOR_LOG_ODDS = np.array([0.0, -8.0, -6.0])
+
+# How often a site shows each pattern. Rows: what the members show; columns: what the others show,
+# both in the order ALL_REF, ALL_ALT, BOTH_ALLELES. Real haplotypes have long runs of ALT, so
+# private sites are as common, 1 in 2, beside every kind of cluster.
+_TRUE_SITES = np.array(
+    [
+        [[0, 0.5, 0], [0.5, 0, 0], [0, 0, 0]],
+        [[0, 0.08, 0.35], [0.5, 0, 0.07], [0, 0, 0]],  # a copy mostly has the ancestral REF
+        [[0.1, 0, 0.15], [0.5, 0.1, 0.15], [0, 0, 0]],  # the other haplotype may be lost
+    ]
+)
+_FALSE_SITES = np.array([[0.3, 0.02, 0.15], [0.02, 0.1, 0.06], [0.1, 0.05, 0.2]])
+_FALSE_SHARES = np.array([0.1, 0.25])[:, None, None, None]  # of substitutions, and of indels
+_PATTERNS = (1 - _FALSE_SHARES) * _TRUE_SITES + _FALSE_SHARES * _FALSE_SITES
+
+_LEAST_PRIVATE_SITES = 3  # fewer cannot outvote the true sites, and the states of sites suffice
 _LEAST_OTHER_ROWS = 3.5  # on average; fewer cannot show two haplotypes twice each
-_MOST_ROWS = 256  # of a column, for a product to stay in range
+_ODD_ROW = 0.5  # one row may be a chimera, which would look like a haplotype at site after site
 _EVEN_DEPTH = 0.35  # most median deviation of depth, as a share of it, for depth to mean copies
-_DOUBLED, _OUTLYING = 1.6, 3.2  # as a multiple of the median, and in standard deviations
+_MOST_DEPTH_EVIDENCE = 5.0  # less than the prior, so that depth alone makes no copy
+_MOST_CLIP_EVIDENCE = 8.0  # at each end; one end alone may be a structural variant
+_CLIPPED_IN_COPY = 0.7  # of a copy's reads at its outermost private site, if its flanks differ
 
 
-class ThirdCopies(NamedTuple):
-    rows: np.ndarray
-    columns: np.ndarray
+class Strays(NamedTuple):
+    foreign_rows: np.ndarray  # whether a row is from a third copy
+    column_kinds: np.ndarray  # the kind of the cluster that a column is private to
 
 
-def find_third_copies(matrix: ReadMatrix, biases: np.ndarray, use_depth: bool) -> ThirdCopies:
-    found = ThirdCopies(np.zeros(len(matrix.rows), bool), np.zeros(len(matrix.columns), bool))
-    depths = np.diff(matrix.column_starts)
-    typical, deep = _even_depth(depths[depths > 0]) if use_depth and depths.any() else (0.0, np.inf)
-    # Short reads form no strands, so only their depth gives a copy away. Fragments have no ends.
-    for column in np.flatnonzero(depths > deep):
-        entries = matrix.entries[matrix.column_starts[column] : matrix.column_starts[column + 1]]
-        rows = matrix.rows[entries["row"]]
-        found.columns[column] = (
-            (rows["end"] > 0) & (rows["end"] - rows["start"] < 1000) & (rows["source"] == DNA)
-        ).all()
-    strand_of = np.full(len(depths), -1)
-    spans = np.full((len(matrix.rows), 2), -1, np.int32)
-    _search(
-        matrix, biases, typical, spans, np.zeros(len(matrix.rows)), strand_of, np.empty(4), found
+class _Cluster(NamedTuple):
+    first: int  # of its private sites, and its name
+    last: int
+    size: int
+
+
+def find_strays(matrix: ReadMatrix, leans: np.ndarray, use_depth: bool) -> Strays:
+    """`leans` are those of molecules, and 0 for other rows."""
+    clusters = trace_clusters(matrix, leans)
+    private = np.flatnonzero(clusters != NO_CLUSTER)[::-1]
+    firsts, last_seen, sizes = np.unique(clusters[private], return_index=True, return_counts=True)
+    lasts = private[last_seen]
+    # The densest first: once a copy is set aside, the haplotypes beside it look as they should.
+    order = np.argsort((lasts - firsts + _LEAST_PRIVATE_SITES) / sizes, kind="stable")
+    candidates = np.column_stack([firsts, lasts, sizes])[
+        order[sizes[order] >= _LEAST_PRIVATE_SITES]
+    ]
+    strays = Strays(np.zeros(len(matrix.rows), bool), np.full(len(clusters), HAPLOTYPE, np.uint8))
+    depth = _typical_depth(matrix, leans) if use_depth else 0.0
+    kinships, log_odds = np.zeros(len(matrix.rows)), np.empty(3)
+    _classify(
+        matrix,
+        leans.copy(),
+        clusters,
+        candidates,
+        depth,
+        new_tracing(matrix),
+        kinships,
+        log_odds,
+        strays,
     )
-    return found
+    return strays
 
 
-def _even_depth(depths: np.ndarray) -> tuple[float, float]:
-    """The typical depth and one too great for chance; or 0 and infinity if depth is uneven."""
+def _typical_depth(matrix: ReadMatrix, leans: np.ndarray) -> float:
+    """The median depth, or 0 if depth is too uneven to count copies by."""
+    depths = np.diff(np.searchsorted(np.flatnonzero(leans), matrix.column_starts))
+    depths = depths[depths > 0]
+    if not len(depths):
+        return 0.0
     median = float(np.median(depths))
-    if np.median(np.abs(depths - median)) > _EVEN_DEPTH * median:
-        return 0.0, np.inf
-    # The root of a Poisson count has a standard deviation of 1/2.
-    deviation = max(1.48 * float(np.median(np.abs(np.sqrt(depths) - math.sqrt(median)))), 0.5)
-    return median, max(_DOUBLED * median, (math.sqrt(median) + _OUTLYING * deviation) ** 2)
+    return median if np.median(np.abs(depths - median)) <= _EVEN_DEPTH * median else 0.0
 
 
 @kernel
-def _search(
+def _classify(
     matrix: ReadMatrix,
-    biases: np.ndarray,
+    leans: np.ndarray,
+    clusters: np.ndarray,
+    candidates: np.ndarray,
     typical_depth: float,
-    spans: np.ndarray,
-    members: np.ndarray,
-    strand_of: np.ndarray,
-    fits: np.ndarray,
-    found: ThirdCopies,
+    tracing: Tracing,
+    kinships: np.ndarray,
+    log_odds: np.ndarray,
+    strays: Strays,
 ) -> None:
-    """`members` is the bias that each row is on the current strand; `spans` gets its extent."""
+    """`kinships` is work space: per row, the lean that it is on a subclone's own haplotype."""
     entries, starts = matrix.entries, matrix.column_starts
-    for index in range(len(entries)):
-        entry = entries[index]
-        spans[entry.row, 1] = entry.column
-        if entry.previous < 0:
-            spans[entry.row, 0] = entry.column
-    for seed in range(len(strand_of)):
-        carriers = others = 0
-        for index in range(starts[seed], starts[seed + 1] if strand_of[seed] < 0 else 0):
-            if not found.rows[entries[index].row]:
-                carriers, others = carriers + (biases[index] > 0.5), others + (biases[index] < -0.5)
-        if carriers < 2 or others < 2:
-            continue
-        _enrol(matrix, biases, seed, members, found)
-        strand_of[seed] = seed
-        last = _trace(matrix, biases, seed, 1, spans, members, strand_of, fits, found)
-        first = _trace(matrix, biases, seed, -1, spans, members, strand_of, fits, found)
-        foreign = last - first + 1 >= _LEAST_SITES and _is_third_copy(
-            matrix, biases, typical_depth, seed, first, last, members, strand_of, fits
-        )
+    for number in range(len(candidates)):
+        cluster = _Cluster(candidates[number, 0], candidates[number, 1], candidates[number, 2])
+        first = max(cluster.first - LONGEST_PAUSE, 0)
+        last = min(cluster.last + LONGEST_PAUSE, len(clusters) - 1)
+        for index in range(starts[first], starts[last + 1]):
+            if strays.foreign_rows[entries[index].row]:
+                leans[index] = 0.0
+        for column in range(cluster.first, cluster.last + 1):
+            if clusters[column] == cluster.first:
+                enrol(matrix, leans, column, tracing)
+
+        for kind in range(len(log_odds)):
+            log_odds[kind] = _PRIOR_LOG_ODDS[kind]
+        split_sites = 0
         for column in range(first, last + 1):
-            if strand_of[column] == seed:
-                found.columns[column] |= foreign
+            if clusters[column] != cluster.first and fit_site(matrix, leans, column, tracing):
+                _weigh_pattern(
+                    tracing, int(matrix.columns[column].context != SUBSTITUTION), log_odds
+                )
+                if _others_are_split(tracing):
+                    log_odds[SUBCLONE] += _weigh_kinship(matrix, leans, column, tracing, kinships)
+                    split_sites += cluster.first < column < cluster.last
+        verdict = _verdict(
+            matrix, leans, clusters, cluster, split_sites, typical_depth, tracing, log_odds
+        )
+
+        for column in range(first, last + 1):
+            reset_rows(matrix, column, kinships)
+            if clusters[column] == cluster.first:
+                strays.column_kinds[column] = verdict
                 for index in range(starts[column], starts[column + 1]):
-                    row = entries[index].row
-                    found.rows[row] |= foreign and members[row] > 0
-                    members[row] = 0.0
+                    if verdict == THIRD_COPY and tracing.memberships[entries[index].row] > 0:
+                        strays.foreign_rows[entries[index].row] = True
+                reset_rows(matrix, column, tracing.memberships)
 
 
 @helper
-def _robust(bias: float) -> float:
-    return _ROBUST_BIAS if bias > _ROBUST_BIAS else -_ROBUST_BIAS if bias < -_ROBUST_BIAS else bias
+def _weigh_pattern(tracing: Tracing, is_indel: int, log_odds: np.ndarray) -> None:
+    fits = tracing.fits
+    for kind in range(len(log_odds)):
+        likelihood = 0.0
+        for others_show in range(3):
+            others_fit = fits[OTHERS, others_show]
+            if kind == HAPLOTYPE and others_show != BOTH_ALLELES:
+                others_fit *= max(_ODD_ROW / tracing.worst_fits[others_show], 1.0)
+            for members_show in range(3):
+                prior = _PATTERNS[is_indel, kind, members_show, others_show]
+                likelihood += prior * fits[MEMBERS, members_show] * others_fit
+        log_odds[kind] += math.log(likelihood)
 
 
 @helper
-def _enrol(
-    matrix: ReadMatrix, biases: np.ndarray, column: int, members: np.ndarray, found: ThirdCopies
-) -> None:
+def _others_are_split(tracing: Tracing) -> bool:
+    others = tracing.fits[OTHERS]
+    return others[BOTH_ALLELES] > others[ALL_REF] + others[ALL_ALT]
+
+
+@helper
+def _weigh_kinship(
+    matrix: ReadMatrix, leans: np.ndarray, column: int, tracing: Tracing, kinships: np.ndarray
+) -> float:
+    """Log odds, against chance, that the members side with the same other rows as before."""
+    members = tracing.fits[MEMBERS]
+    allele = (members[ALL_ALT] - members[ALL_REF]) / (members[ALL_ALT] + members[ALL_REF] + 1)
+    vote = 0.0
     for index in range(matrix.column_starts[column], matrix.column_starts[column + 1]):
         row = matrix.entries[index].row
-        if not found.rows[row]:
-            members[row] = _SUREST_ROW * combine(members[row], _robust(biases[index]))
+        if tracing.memberships[row] < 0:
+            likeness = allele * tempered(leans[index])
+            vote += likeness * kinships[row]
+            kinships[row] = tempered(combine(kinships[row], likeness))
+    return math.log(1 + tempered(vote))
 
 
 @helper
-def _fit(
-    matrix: ReadMatrix, biases: np.ndarray, column: int, members: np.ndarray, fits: np.ndarray
-) -> bool:
-    """The likelihood of each kind of site, from rows of known side. False if none is a member."""
-    own = opposite = split_ref = split_alt = all_ref = all_alt = few_alt = 1.0
-    worst = 1.0
-    start, present = matrix.column_starts[column], False
-    for index in range(start, min(matrix.column_starts[column + 1], start + _MOST_ROWS)):
-        member = members[matrix.entries[index].row]
-        bias = _robust(biases[index]) if member else 0.0
-        present |= member > 0
-        own, opposite = own * (1 + bias * member), opposite * (1 - bias * member)
-        if member < 0 and 1 - bias * member < worst:
-            worst = 1 - bias * member
-        inside = bias * (1 + member) / 2
-        split_ref, split_alt = split_ref * (1 - inside), split_alt * (1 + inside)
-        all_ref, all_alt, few_alt = (
-            all_ref * (1 - bias),
-            all_alt * (1 + bias),
-            few_alt * (1 - bias / 2),
-        )
-    opposite *= 1 + _ODD_ROW / worst
-    fits[OWN], fits[OPPOSITE], fits[OTHERS_SPLIT] = own, opposite, 0.8 * split_ref + 0.2 * split_alt
-    fits[UNINFORMATIVE] = 0.3 * all_ref + 0.1 * all_alt + 0.3 * few_alt + 0.3
-    return present
-
-
-@helper
-def _trace(
+def _verdict(
     matrix: ReadMatrix,
-    biases: np.ndarray,
-    seed: int,
-    direction: int,
-    spans: np.ndarray,
-    members: np.ndarray,
-    strand_of: np.ndarray,
-    fits: np.ndarray,
-    found: ThirdCopies,
-) -> int:
-    """Extend the strand one way, and return its last site. It ends at another strand's site."""
-    column = end = seed
-    reach = seed * direction
-    while abs(column - end) < _LONGEST_PAUSE:
-        for index in range(matrix.column_starts[end], matrix.column_starts[end + (column == end)]):
-            furthest = spans[matrix.entries[index].row, (direction + 1) >> 1] * direction
-            reach = furthest if furthest > reach else reach
-        column += direction
-        if column * direction > reach:
-            break
-        present = _fit(matrix, biases, column, members, fits)
-        if present and fits[OWN] > 2 * (fits[OPPOSITE] + fits[OTHERS_SPLIT] + fits[UNINFORMATIVE]):
-            if strand_of[column] >= 0:
-                break
-            _enrol(matrix, biases, column, members, found)
-            strand_of[column], end = seed, column
-    return end
-
-
-@helper
-def _is_third_copy(
-    matrix: ReadMatrix,
-    biases: np.ndarray,
+    leans: np.ndarray,
+    clusters: np.ndarray,
+    cluster: _Cluster,
+    split_sites: int,
     typical_depth: float,
-    seed: int,
-    first: int,
-    last: int,
-    members: np.ndarray,
-    strand_of: np.ndarray,
-    fits: np.ndarray,
-) -> bool:
-    entries, starts = matrix.entries, matrix.column_starts
-    log_odds, own_sites, other_sites, other_rows = _PRIOR_LOG_ODDS, 0, 0.0, 0
-    for column in range(first, last + 1):
-        if strand_of[column] == seed:
-            own_sites += 1
-            for index in range(starts[column], starts[column + 1]):
-                other_rows += members[entries[index].row] < 0
-        elif _fit(matrix, biases, column, members, fits):
-            kind = int(matrix.columns[column].context != SUBSTITUTION)
-            haplotype = third_copy = 0.0
-            for fit in range(4):
-                haplotype += _BESIDE_HAPLOTYPE[kind, fit] * fits[fit]
-                third_copy += _BESIDE_THIRD_COPY[kind, fit] * fits[fit]
-            log_odds += math.log(third_copy / haplotype)
-            other_sites += (fits[OPPOSITE] + fits[OTHERS_SPLIT]) > fits[UNINFORMATIVE] + fits[OWN]
-    if other_rows < _LEAST_OTHER_ROWS * own_sites:
-        log_odds = min(log_odds, _PRIOR_LOG_ODDS)
+    tracing: Tracing,
+    log_odds: np.ndarray,
+) -> int:
+    """Add what depth and clipping say to `log_odds`, and choose."""
+    other_rows = 0
+    for column in range(cluster.first, cluster.last + 1):
+        if clusters[column] == cluster.first:
+            for index in range(matrix.column_starts[column], matrix.column_starts[column + 1]):
+                membership = tracing.memberships[matrix.entries[index].row]
+                other_rows += membership < 0 and leans[index] != 0
+    other_depth = other_rows / cluster.size
+    if other_depth < _LEAST_OTHER_ROWS:
+        log_odds[THIRD_COPY] = min(
+            log_odds[THIRD_COPY], log_odds[HAPLOTYPE] + _PRIOR_LOG_ODDS[THIRD_COPY]
+        )
     if typical_depth:
         # Poisson odds of full against half depth, halved since real depth varies more.
-        depth = (other_rows / own_sites * math.log(2) - typical_depth / 2) / 2
-        log_odds += min(depth, _MOST_DEPTH_EVIDENCE)
-    clips = _clip_evidence(entries[starts[first] : starts[first + 1]], matrix.rows, members, False)
-    clips += _clip_evidence(entries[starts[last] : starts[last + 1]], matrix.rows, members, True)
-    # Each haplotype also sees two others here. The copy is the one furthest from the reference.
-    outgroup = own_sites > other_sites or (
-        clips > _MOST_CLIP_EVIDENCE and 4 * own_sites > other_sites
-    )
-    return outgroup and own_sites >= _LEAST_SITES and log_odds + clips > 0
+        by_depth = (other_depth * math.log(2) - typical_depth / 2) / 2
+        log_odds[THIRD_COPY] += min(by_depth, _MOST_DEPTH_EVIDENCE)
+    by_clips = _clip_evidence(matrix, cluster.first, tracing.memberships, False)
+    by_clips += _clip_evidence(matrix, cluster.last, tracing.memberships, True)
+    log_odds[THIRD_COPY] += by_clips
+    # Beside a copy, each haplotype sees two others too. The copy is the furthest from REF.
+    furthest = cluster.size * (4 if by_clips > _MOST_CLIP_EVIDENCE else 1) > split_sites
+    if furthest and log_odds[THIRD_COPY] > max(log_odds[HAPLOTYPE], log_odds[SUBCLONE]):
+        return THIRD_COPY
+    if log_odds[SUBCLONE] > max(log_odds[HAPLOTYPE], log_odds[THIRD_COPY]):
+        return SUBCLONE
+    return HAPLOTYPE
 
 
 @helper
-def _clip_evidence(
-    entries: np.ndarray, rows: np.ndarray, members: np.ndarray, at_end: bool
-) -> float:
-    """Log odds from the rows at one end of the strand: are its own clipped, unlike the others?"""
-    own = own_clipped = others = others_clipped = 0
-    for index in range(len(entries)):
-        row = rows[entries[index].row]
-        clipped = row.clipped_end if at_end else row.clipped_start
-        if members[entries[index].row] > 0:
-            own, own_clipped = own + 1, own_clipped + clipped
+def _clip_evidence(matrix: ReadMatrix, column: int, memberships: np.ndarray, at_end: bool) -> float:
+    """Log odds from the rows at one end of a cluster: are its own clipped, unlike the others?"""
+    members = clipped_members = others = clipped_others = 0
+    for index in range(matrix.column_starts[column], matrix.column_starts[column + 1]):
+        number = matrix.entries[index].row
+        clipped = matrix.rows[number].clipped_end if at_end else matrix.rows[number].clipped_start
+        if memberships[number] > 0:
+            members += 1
+            clipped_members += clipped
         else:
-            others, others_clipped = others + 1, others_clipped + clipped
-    usual = (others_clipped + 0.25) / (others + 3)
-    raised = usual + 0.7 * (1 - usual)
-    log_odds = own_clipped * math.log(raised / usual) + (own - own_clipped) * math.log(0.3)
+            others += 1
+            clipped_others += clipped
+    usual = (clipped_others + 0.25) / (others + 3)  # a prior of one read in twelve
+    raised = usual + _CLIPPED_IN_COPY * (1 - usual)
+    log_odds = clipped_members * math.log(raised / usual)
+    log_odds += (members - clipped_members) * math.log(1 - _CLIPPED_IN_COPY)
     return min(max(log_odds, 0.0), _MOST_CLIP_EVIDENCE)

@@ -1,0 +1,134 @@
+"""Learning how often calls are wrong, rows switch, sites are false and haplotypes are uneven."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hapwec_cli.model.matrix import CONTEXTS, NO_ENTRY, ReadMatrix
+from hapwec_cli.phasing.chains import DROPPED, Chains
+from hapwec_cli.phasing.evidence_model import UNLEARNED_CALLS, UNLEARNED_JOINS, Evidence, Rates
+from hapwec_cli.phasing.levels import PHRED_PER_NAT
+from hapwec_cli.phasing.states import (
+    FIRST_PRIORS,
+    MEANS,
+    MIRRORED_SHARE,
+    MIRRORED_STATE,
+    SLOPES,
+    STATES,
+    SitePriors,
+)
+from hapwec_cli.phasing.sweep import AS_PHASED, REVERSED, Beliefs, Haplotype
+from hapwec_cli.runtime.kernels import helper, kernel, widen
+
+_PRIOR_FAILURES = 3.0  # how many failures' worth of belief a stated rate carries
+_PRIOR_SITES = 100  # and how many sites' worth the first priors do
+_MOST_DOUBT = 0.01  # that other rows may leave of a junction, for a join to be judged by them
+_SETTLED = 1 - 1e-7  # so sure of a site that no one row matters
+
+
+class _Failures(NamedTuple):
+    """By class."""
+
+    found: np.ndarray
+    expected: np.ndarray
+
+
+def learn_factors(
+    matrix: ReadMatrix,
+    evidence: Evidence,
+    chains: Chains,
+    haplotype: Haplotype,
+    beliefs: Beliefs,
+    rates: Rates,
+) -> Rates:
+    """One step towards the likeliest rates, drawn to the stated ones where data are few."""
+    calls = _Failures(*np.zeros((2, rates.call_factors.size)))
+    joins = _Failures(*np.zeros((2, rates.join_factors.size)))
+    _count_failures(matrix, evidence, chains, haplotype, beliefs, calls, joins)
+    call_factors = _next_factors(calls, rates.call_factors)
+    join_factors = _next_factors(joins, rates.join_factors)
+    call_factors[UNLEARNED_CALLS] = join_factors[UNLEARNED_JOINS] = 1
+    return Rates(call_factors, join_factors, rates.site_priors)
+
+
+def learn_site_priors(evidence: Evidence, beliefs: Beliefs) -> SitePriors:
+    """One step of expectation maximisation. Which haplotype is first is arbitrary."""
+    states = _PRIOR_SITES * FIRST_PRIORS.states
+    for context in range(CONTEXTS):
+        states[context] += beliefs.states[evidence.prior_rows == context].sum(0)
+    states = states + states[:, MIRRORED_STATE]
+    shares = _PRIOR_SITES * FIRST_PRIORS.shares + beliefs.shares.sum(0)
+    shares = shares + shares[MIRRORED_SHARE]
+    return SitePriors(states / states.sum(1, keepdims=True), shares / shares.sum())
+
+
+def _next_factors(failures: _Failures, factors: np.ndarray) -> np.ndarray:
+    """Failures found over those stated. A class with few leans on the others of its family."""
+    found = np.maximum(failures.found, 0).reshape(factors.shape)
+    stated = failures.expected.reshape(factors.shape) / factors
+    of_family = (found.sum(1) + _PRIOR_FAILURES) / (stated.sum(1) + _PRIOR_FAILURES)
+    return (found + _PRIOR_FAILURES) / (stated + _PRIOR_FAILURES / of_family[:, None])
+
+
+@kernel
+def _count_failures(
+    matrix: ReadMatrix,
+    evidence: Evidence,
+    chains: Chains,
+    haplotype: Haplotype,
+    beliefs: Beliefs,
+    calls: _Failures,
+    joins: _Failures,
+) -> None:
+    """A row that alone decides a phase always agrees with it, so only other rows judge it."""
+    entries, verdicts = matrix.entries, beliefs.verdicts
+    for column in range(len(matrix.columns)):
+        if haplotype.blocks[column] == DROPPED:
+            continue
+        settled = verdicts[column, AS_PHASED] > _SETTLED
+        heterozygous = verdicts[column, AS_PHASED] + verdicts[column, REVERSED] > _SETTLED
+        slope = haplotype.signs[column] * haplotype.slopes[column]
+        doubt = math.exp(-beliefs.junctions[column] / PHRED_PER_NAT) + verdicts[column, REVERSED]
+        for index in range(matrix.column_starts[column], matrix.column_starts[column + 1]):
+            lean, side = evidence.leans[index], beliefs.sides[index]
+            earlier = chains.previous[index]
+            if lean == 0 or (heterozygous and side == 0 and earlier == NO_ENTRY):
+                continue  # nothing to judge it by
+            if settled:
+                true_allele = haplotype.means[column] + slope * side
+            else:
+                true_allele = _allele_without(beliefs.states[column], lean, side)
+            fit = true_allele if lean > 0 else -true_allele
+            _tally(calls, widen(evidence.call_classes[index]), abs(lean), fit)
+
+            if earlier != NO_ENTRY and earlier == entries[index].previous:
+                agreement, hold = beliefs.agreements[index], chains.holds[index]
+                both_doubts = doubt + verdicts[entries[earlier].column, REVERSED]
+                # The join's own odds, (1 + agreement) / (1 - agreement), are taken out again.
+                if both_doubts * (1 + agreement) < _MOST_DOUBT * (1 - agreement):
+                    _tally(joins, widen(evidence.join_classes[index]), hold, agreement / hold)
+
+
+@helper
+def _tally(failures: _Failures, of_class: int, claimed: float, fit: float) -> None:
+    """Add one event that holds with the lean `claimed`, and with `fit` by all other evidence.
+
+    Fisher scoring: disagreements beyond those that the doubt in `fit` explains, by their weight.
+    """
+    rate, doubt = (1 - claimed) / 2, (1 - abs(fit)) / 2
+    weight = abs(fit) * rate / (doubt + rate)
+    failures.found[of_class] += weight * ((fit < 0) - doubt)
+    failures.expected[of_class] += weight * abs(fit) * rate
+
+
+@helper
+def _allele_without(states: np.ndarray, lean: float, side: float) -> float:
+    """The lean of an entry's true allele, from its site's posterior with that entry taken out."""
+    total = expected = 0.0
+    for state in range(STATES):
+        allele = MEANS[state] + SLOPES[state] * side
+        weight = states[state] / (1 + lean * allele)
+        total += weight
+        expected += weight * allele
+    return expected / total
