@@ -13,9 +13,14 @@ def match_contigs(names: Collection[str], others: Collection[str]) -> dict[str, 
     spellings: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
     for side, group in enumerate((names, others)):
         for name in group:
-            bare = name[3:] if name[:3].lower() == "chr" else name
-            spellings["MT" if bare == "M" else bare][side].append(name)
+            spellings[bare_name(name)][side].append(name)
     return matched | {a[0]: b[0] for a, b in spellings.values() if len(a) == len(b) == 1}
+
+
+def bare_name(name: str) -> str:
+    """One spelling for `chr1` and `1`, and for `chrM` and `MT`."""
+    bare = name[3:] if name[:3].lower() == "chr" else name
+    return "MT" if bare == "M" else bare
 
 
 def some_names(names: Iterable[str], shown: int = 5) -> str:

@@ -3,7 +3,7 @@
 import io
 import logging
 import subprocess
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from itertools import chain
@@ -70,11 +70,14 @@ class Vcf:
         slot_of_column[list(columns)] = np.arange(len(columns))
         return slot_of_column
 
-    def batches(self) -> Iterator[VcfBatch]:
-        """The records in the regions, checked to be well formed and sorted. Can be called again."""
+    def batches(self, pieces: Iterable[bytes] | None = None) -> Iterator[VcfBatch]:
+        """The records in the regions, checked to be well formed and sorted. Can be called again.
+
+        `pieces` of the file's text, if given, are read in place of its whole body.
+        """
         line, ordinal = self.header.line_count + 1, 0
         order = _OrderCheck(self.name)
-        for text in whole_lines(self._body(), self.name):
+        for text in whole_lines(self._body() if pieces is None else pieces, self.name):
             batch, lines = self._split(text, line, ordinal)
             line, ordinal = line + lines, ordinal + len(batch.positions)
             if self.regions:
@@ -129,27 +132,29 @@ def open_vcf(
     name = display_name(path)
     with ExitStack() as cleanup:
         stored = rereadable(path, cleanup)
-        with closing(read_pieces(stored, name, _HEADER_PIECE)) as pieces:
-            binary = next(pieces, b"").startswith(_BCF_MAGIC)
+        binary = is_bcf(stored, name)
         wanted, excerpt = None, False
         if regions:
-            header = _read_header(stored, name, binary)
-            index_path = find_index(stored, (".csi", ".tbi")) if use_index else None
-            index = read_index(index_path) if index_path else None
-            numbered = dict(enumerate(index.contig_names)) if index else {}
-            numbered = header.bcf_contigs() if binary else numbered
+            header = read_header(stored, name, binary)
+            index = index_beside(stored) if use_index else None
+            numbered = numbered_contigs(header, binary, index)
             unlisted = None if binary or index else Vcf(name, header, None, stored)
             listed = {*header.contig_lengths, *numbered.values()}
             wanted = _resolve(regions, listed, unlisted, genome, name)
-            if index and _names_agree(index, numbered, header) and index.lists_everything():
+            if index and is_usable(index, numbered, header):
                 stored = _extract(stored, name, index, numbered, wanted, cleanup)
                 excerpt = True
         if binary:
             stored = _decode(stored, name, cleanup)
-        yield Vcf(name, _read_header(stored, name), wanted, stored, excerpt)
+        yield Vcf(name, read_header(stored, name), wanted, stored, excerpt)
 
 
-def _read_header(path: Path, name: str, binary: bool = False) -> VcfHeader:
+def is_bcf(path: Path, name: str) -> bool:
+    with closing(read_pieces(path, name, _HEADER_PIECE)) as pieces:
+        return next(pieces, b"").startswith(_BCF_MAGIC)
+
+
+def read_header(path: Path, name: str, binary: bool = False) -> VcfHeader:
     with closing(read_pieces(path, name, _HEADER_PIECE)) as pieces:
         start = next(pieces, b"")[_BCF_TEXT_OFFSET if binary else 0 :]
         return parse_header(whole_lines(chain([start], pieces), name), name)
@@ -196,6 +201,32 @@ def _contigs_with_records(vcf: Vcf) -> set[str]:
     return {contig for batch in vcf.batches() for contig in batch.contigs}
 
 
+def index_beside(path: Path) -> Index | None:
+    found = find_index(path, (".csi", ".tbi"))
+    return read_index(found) if found else None
+
+
+def numbered_contigs(header: VcfHeader, binary: bool, index: Index | None) -> dict[int, str]:
+    """The contigs by their number in the index."""
+    if binary:
+        return header.bcf_contigs()
+    return dict(enumerate(index.contig_names)) if index else {}
+
+
+def is_usable(index: Index, numbered: dict[int, str], header: VcfHeader) -> bool:
+    return _names_agree(index, numbered, header) and index.lists_everything()
+
+
+def refuse_unindexed_end(file: BinaryIO, name: str, index: Index) -> None:
+    """Records past the index's last chunk show that the index is stale."""
+    last, size = int(index.chunks["end"].max()), file.seek(0, io.SEEK_END)
+    if size - (last >> OFFSET_BITS) > (1 << OFFSET_BITS) + len(EOF_BLOCK):
+        raise index.mismatch(name)
+    unindexed = read_range(file, name, last, size << OFFSET_BITS)
+    if unindexed is None or unindexed.tobytes().strip():
+        raise index.mismatch(name)
+
+
 def _names_agree(index: Index, numbered: dict[int, str], header: VcfHeader) -> bool:
     """If not, the index may file a contig's records under another name; all is then read."""
     names = set(numbered.values())
@@ -229,12 +260,7 @@ def _extract(
     ]
     subset = scratch_folder(cleanup) / "subset"
     with path.open("rb") as file:
-        last, size = int(chunks["end"].max()), file.seek(0, io.SEEK_END)
-        if size - (last >> OFFSET_BITS) > (1 << OFFSET_BITS) + len(EOF_BLOCK):
-            raise index.mismatch(name)
-        unindexed = read_range(file, name, last, size << OFFSET_BITS)
-        if unindexed is None or unindexed.tobytes().strip():
-            raise index.mismatch(name)
+        refuse_unindexed_end(file, name, index)
         try:
             with subset.open("wb") as out:
                 for start, end in ranges:
