@@ -55,6 +55,7 @@ _QUALITY = click.IntRange(0, 60)
 @options.min_mapq
 @click.option("--include-filtered", is_flag=True, help="Also phase records that failed a FILTER.")
 @options.ignore_read_groups
+@options.ignore_barcodes
 @click.option(
     "--no-refine",
     "refine",

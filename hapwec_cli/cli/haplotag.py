@@ -45,6 +45,7 @@ from hapwec_cli.cli import options
 )
 @options.min_mapq
 @options.ignore_read_groups
+@options.ignore_barcodes
 @options.identity_check
 @options.quiet
 def command(quiet: bool, **arguments: Any) -> None:

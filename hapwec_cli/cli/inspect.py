@@ -24,6 +24,7 @@ from hapwec_cli.cli import options, reporting
 @options.threads
 @options.min_mapq
 @options.ignore_read_groups
+@options.ignore_barcodes
 def command(**arguments: Any) -> None:
     """Say whether two variants are in cis or in trans, and how surely.
 

@@ -45,6 +45,9 @@ min_mapq = click.option(
 ignore_read_groups = click.option(
     "--ignore-read-groups", is_flag=True, help="Take all reads to be from the one chosen sample."
 )
+ignore_barcodes = click.option(
+    "--ignore-barcodes", is_flag=True, help="Never join reads by their BX barcode."
+)
 identity_check = click.option(
     "--no-identity-check",
     "identity_check",

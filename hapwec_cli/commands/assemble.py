@@ -40,6 +40,7 @@ def assemble(
     hic: bool = False,
     include_filtered: bool = False,
     ignore_read_groups: bool = False,
+    ignore_barcodes: bool = False,
     identity_check: bool = True,
     summary: FilePath | None = None,
     progress: bool = False,
@@ -55,7 +56,13 @@ def assemble(
     marks = [time.perf_counter()]
     reads, kind = several(reads), choose_format(output, format)
     selection = Selection(
-        several(samples), several(regions), min_mapq, hic, include_filtered, ignore_read_groups
+        several(samples),
+        several(regions),
+        min_mapq,
+        hic,
+        include_filtered,
+        ignore_read_groups,
+        ignore_barcodes,
     )
     require_range("min_pq", min_pq, 0, 60)
     require_range("min_jq", min_jq, 0, 60)

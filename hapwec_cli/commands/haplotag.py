@@ -72,6 +72,7 @@ def haplotag(
     level: int = 6,
     threads: int | None = None,
     ignore_read_groups: bool = False,
+    ignore_barcodes: bool = False,
     identity_check: bool = True,
     progress: bool = False,
 ) -> TagCounts:
@@ -88,7 +89,9 @@ def haplotag(
         output = "-"
     parts = [split and f"{split}.{part}.bam" for part in _PARTS]
     # As with Hi-C, mates are joined at any distance, so that they always agree.
-    selection = Selection(several(samples), (), min_mapq, True, True, ignore_read_groups)
+    selection = Selection(
+        several(samples), (), min_mapq, True, True, ignore_read_groups, ignore_barcodes
+    )
     with ExitStack() as outputs, ExitStack() as cleanup:
         list_draft, *drafts = open_drafts(
             [read_list, output, *parts], [reads, phased, reference], outputs

@@ -100,6 +100,7 @@ def inspect(
     json: FilePath | None = None,
     min_mapq: int = Selection.min_mapq,
     ignore_read_groups: bool = False,
+    ignore_barcodes: bool = False,
     threads: int | None = None,
 ) -> Inspection:
     """Whether the variants at `first` and `second`, such as "chr1:1001", are in cis or in trans.
@@ -112,7 +113,7 @@ def inspect(
         raise HapwecError(f"{first} and {second}: only variants on one contig have a phase")
     region = f"{contig}:{max(min(positions) - _FLANK, 1)}-{max(positions) + _FLANK}"
     selection = Selection(
-        several(sample or ()), [region], min_mapq, False, True, ignore_read_groups
+        several(sample or ()), [region], min_mapq, False, True, ignore_read_groups, ignore_barcodes
     )
     figure = new_figure() if plot else None
     with ExitStack() as outputs, ExitStack() as cleanup:

@@ -27,6 +27,7 @@ from hapwec_cli.formats.bam.alignments import Alignments, Piece
 from hapwec_cli.formats.fasta import Reference
 from hapwec_cli.formats.tables.fragments import Fragments
 from hapwec_cli.model.loci import contig_of, locus_at, position_of
+from hapwec_cli.model.observations import NO_BARCODE
 from hapwec_cli.runtime.workers import Workers
 
 END = 2**62  # a locus past every site
@@ -59,6 +60,7 @@ class Collector:
     hi_c: bool
     workers: Workers
     ignored_flags: int = IGNORED_FLAGS
+    ignore_barcodes: bool = False
 
     def read_filter(self, file: Alignments) -> ReadFilter:
         number, in_file = self.sources.index(file), self.plan.in_reads[file]
@@ -126,7 +128,10 @@ class Collector:
                     source, sites, chosen, self.ownerships[number].default, number
                 )
                 snippets = [*snippets, Snippets(seen, np.empty(0, np.uint16))]
-        return Step(group, call_alleles(snippets, sites, chosen, windows), high)
+        observations = call_alleles(snippets, sites, chosen, windows)
+        if self.ignore_barcodes:
+            observations["barcode"] = NO_BARCODE
+        return Step(group, observations, high)
 
 
 class _Walker:

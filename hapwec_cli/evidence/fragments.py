@@ -6,11 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from hapwec_cli.errors import HapwecError
+from hapwec_cli.evidence.links import MIDPOINT_SLACK
 from hapwec_cli.evidence.sites import HETEROZYGOUS, HOMOZYGOUS, Sites, parse_sites
 from hapwec_cli.formats.tables.fragments import HI_C, Fragments
 from hapwec_cli.formats.vcf.reader import Vcf
+from hapwec_cli.model.loci import locus_at
 from hapwec_cli.model.matrix import MAX_QUALITY
-from hapwec_cli.model.observations import BARCODED, HI_C_MATES, OBSERVATION, SECOND_READ
+from hapwec_cli.model.observations import HI_C_MATES, OBSERVATION, SECOND_READ
 
 _UNKNOWN_MAPPING_QUALITY = 255
 _NO_GAPS = 60
@@ -54,21 +56,15 @@ def observe_fragments(
         np.arange(len(site)) + np.repeat(firsts - np.cumsum(counts) + counts, counts)
     )
     alleles = _alleles_of(calls["allele"], table["numbers"][site], table["allele_count"][site])
-    barcoded = calls["barcode"] != 0
     seen = np.zeros(len(site), OBSERVATION)
-    seen["molecule"] = np.where(
-        barcoded, calls["barcode"], calls["line"].astype(np.int64) + (salt << 32)
-    )
+    seen["molecule"] = locus_at(calls["line"], salt * (MIDPOINT_SLACK + 1))  # no two are near
+    seen["barcode"] = calls["barcode"]
     seen["site"], seen["start"] = site, calls["line"]
     seen["allele"] = np.maximum(alleles, 0)
     seen["quality"] = np.minimum(calls["quality"], MAX_QUALITY) * (alleles >= 0)
     seen["mapping_quality"] = _UNKNOWN_MAPPING_QUALITY
     seen["insertion_quality"] = seen["deletion_quality"] = _NO_GAPS
-    seen["flags"] = (
-        BARCODED * barcoded
-        + SECOND_READ * calls["second_mate"]
-        + HI_C_MATES * (calls["kind"] == HI_C)
-    )
+    seen["flags"] = SECOND_READ * calls["second_mate"] + HI_C_MATES * (calls["kind"] == HI_C)
     return seen
 
 

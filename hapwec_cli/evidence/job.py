@@ -31,6 +31,7 @@ class Selection:
     hic: bool = False
     include_filtered: bool = False
     ignore_read_groups: bool = False
+    ignore_barcodes: bool = False
 
     def __post_init__(self) -> None:
         require_range("min_mapq", self.min_mapq, 0, 255)
@@ -74,7 +75,14 @@ def open_inputs(
         check_fragments(fragments, vcf, match.columns)
     hi_c = selection.hic or any((f.calls["kind"] == HI_C).any() for f in fragment_files)
     collector = Collector(
-        sources, match.ownerships, plan, genome, selection.min_mapq, hi_c, workers
+        sources,
+        match.ownerships,
+        plan,
+        genome,
+        selection.min_mapq,
+        hi_c,
+        workers,
+        ignore_barcodes=selection.ignore_barcodes,
     )
     return Inputs(vcf, match.columns, store, collector)
 

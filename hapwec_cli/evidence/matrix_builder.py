@@ -1,14 +1,16 @@
 """From what alignments show at sites to the read matrix, with a row for each molecule."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
+from hapwec_cli.evidence.chimeras import weigh_chimeras
+from hapwec_cli.evidence.libraries import is_rna, without_umis
+from hapwec_cli.evidence.links import NO_LINK, join_between, link_observations
 from hapwec_cli.model.matrix import (
     COLUMN,
-    DNA,
     ENTRY,
-    HI_C_CONTACT,
     NO_ENTRY,
     RNA,
     ROW,
@@ -17,20 +19,26 @@ from hapwec_cli.model.matrix import (
     SAME_TEMPLATE,
     ReadMatrix,
 )
-from hapwec_cli.model.observations import (
-    BARCODED,
-    CLIPPED_LEFT,
-    CLIPPED_RIGHT,
-    HI_C_MATES,
-    SECOND_READ,
-    SPLICED,
-)
+from hapwec_cli.model.observations import CLIPPED_LEFT, CLIPPED_RIGHT
 from hapwec_cli.runtime.kernels import Row, helper, kernel, widen
 
-# How far apart two neighbouring sites of one molecule may be. Hi-C mates have no limit.
-MAX_GAP = 1_000_000
-_MAX_SPLIT_GAP, MAX_BARCODE_GAP = 100_000, 50_000
 _DIPLOID = np.array([1, 1, 0, 0, 0, 0, 0, 0])
+
+# Where learning starts for each kind of join: the switch chance at no distance, what each base
+# adds, and the most. Chimeras, barcodes that two molecules share and contacts between homologues
+# all grow more likely with distance; for contacts it is the root of the distance that counts.
+_ALIGNMENT_SWITCHES = 1e-4, 5e-8, 0.01
+_TEMPLATE_SWITCHES = 1e-3, 1e-6, 0.05
+_BARCODE_SWITCHES = 3e-3, 3e-7, 0.05
+_CONTACT_SWITCHES = 0.01, 2e-5, 0.4
+
+
+class TracedMatrix(NamedTuple):
+    """A matrix, and what it was made from."""
+
+    matrix: ReadMatrix
+    observations: np.ndarray  # with only the barcodes that joined reads
+    entry_of_observation: np.ndarray
 
 
 def build_matrix(
@@ -40,63 +48,95 @@ def build_matrix(
 
     `copies` has a row for each column, or one for all.
     """
+    return trace_matrix(observations, sites, loci, copies).matrix
+
+
+def trace_matrix(
+    observations: np.ndarray, sites: np.ndarray, loci: np.ndarray, copies: np.ndarray = _DIPLOID
+) -> TracedMatrix:
+    """As `build_matrix`, for those who must find their way back from an entry to its reads."""
+    seen = without_umis(observations, loci)
+    previous = link_observations(seen, loci)
     columns = np.zeros(len(sites), COLUMN)
-    columns["locus"] = loci[sites]
-    columns["copies"] = copies
-    rows, entries = np.zeros(len(observations), ROW), np.empty(len(observations), ENTRY)
+    columns["locus"], columns["copies"] = loci[sites], copies
+    rows, entries = np.zeros(len(seen), ROW), np.empty(len(seen), ENTRY)
     matrix = ReadMatrix(columns, rows, entries, np.empty(len(sites) + 1, np.int64))
-    row_count = _fill(observations, link_observations(observations, loci), sites, matrix)
-    return matrix._replace(rows=rows[:row_count], entries=entries[: matrix.column_starts[-1]])
-
-
-def link_observations(observations: np.ndarray, loci: np.ndarray) -> np.ndarray:
-    """For each observation, the one before it on the same molecule, or -1."""
-    previous = np.empty(len(observations), np.int32)
-    _link(observations, loci, np.full(2 << len(observations).bit_length(), -1, np.int32), previous)
-    return previous
-
-
-@helper
-def _join(earlier: Row, later: Row) -> int:
-    if earlier.start == later.start and not (earlier.flags ^ later.flags) & SECOND_READ:
-        return SAME_ALIGNMENT
-    if later.flags & BARCODED:
-        return SAME_BARCODE
-    return HI_C_CONTACT if later.flags & HI_C_MATES else SAME_TEMPLATE
+    entry_of, first_seen = np.empty((2, len(seen)), np.int32)
+    row_count = _fill(seen, previous, sites, matrix, entry_of, first_seen)
+    matrix = matrix._replace(rows=rows[:row_count], entries=entries[: matrix.column_starts[-1]])
+    rows["source"][entries["row"][entry_of[is_rna(seen, loci)]]] = RNA
+    weigh_chimeras(matrix, seen, previous, first_seen)
+    return TracedMatrix(matrix, seen, entry_of)
 
 
 @kernel
-def _link(
-    observations: np.ndarray, loci: np.ndarray, latest: np.ndarray, previous: np.ndarray
-) -> None:
-    """`latest` is a hash table of each molecule's last observation so far."""
-    mask = len(latest) - 1
-    for index in range(len(observations)):
-        seen = observations[index]
-        slot = (seen.molecule * 0x2545F4914F6CDD1D >> 32) & mask
-        while latest[slot] >= 0 and observations[latest[slot]].molecule != seen.molecule:
-            slot = (slot + 1) & mask
-        previous[index], latest[slot] = latest[slot], index
-        if previous[index] >= 0:
-            earlier = observations[previous[index]]
-            join, limit = _join(earlier, seen), 2**31
-            if join != HI_C_CONTACT:
-                limit = MAX_BARCODE_GAP if join == SAME_BARCODE else _MAX_SPLIT_GAP
-                limit = MAX_GAP if join == SAME_ALIGNMENT else limit
-            if loci[seen.site] - loci[earlier.site] > limit:
-                previous[index] = -1
+def _fill(
+    observations: np.ndarray,
+    previous: np.ndarray,
+    sites: np.ndarray,
+    matrix: ReadMatrix,
+    entry_of: np.ndarray,
+    first_seen: np.ndarray,
+) -> int:
+    """Also fills in each observation's entry, and each entry's first observation.
+
+    Returns the number of rows.
+    """
+    columns, rows, entries, column_starts = matrix
+    index = entry_count = row_count = 0
+    for column in range(len(sites)):
+        column_starts[column] = entry_count
+        while index < len(observations) and observations[index].site == sites[column]:
+            seen, link = observations[index], previous[index]
+            earlier_entry = NO_ENTRY if link == NO_LINK else entry_of[link]
+            columns[column].context = seen.context
+            if earlier_entry >= column_starts[column]:
+                entry_of[index] = earlier_entry
+                _merge_overlap(entries[earlier_entry], seen)
+            else:
+                entry = entries[entry_count]
+                entry_of[index], first_seen[entry_count] = entry_count, index
+                entry_count += 1
+                _start_entry(entry, seen, column, earlier_entry)
+                if earlier_entry == NO_ENTRY:
+                    entry.row = row_count
+                    row_count += 1
+                else:
+                    earlier = entries[earlier_entry]
+                    join = join_between(observations[link], seen)
+                    distance = columns[column].locus - columns[earlier.column].locus
+                    entry.row, entry.join = earlier.row, join
+                    entry.switch_chance = _switch_chance(join, distance)
+            _extend_row(rows[entries[entry_of[index]].row], seen)
+            index += 1
+    column_starts[len(sites)] = entry_count
+    return row_count
+
+
+@helper
+def _start_entry(entry: Row, seen: Row, column: int, previous: int) -> None:
+    entry.column, entry.previous = column, previous
+    entry.join, entry.switch_chance = SAME_ALIGNMENT, 0.0
+    entry.allele, entry.quality = seen.allele, seen.quality
+    entry.gap_quality = min(seen.insertion_quality, seen.deletion_quality)
+    entry.mapping_quality = seen.mapping_quality
 
 
 @helper
 def _switch_chance(join: int, distance: int) -> float:
-    """Where learning starts: chimeras, shared barcodes and trans contacts grow with distance."""
     if join == SAME_ALIGNMENT:
-        return min(1e-4 + 5e-8 * distance, 0.01)
+        return _growing(_ALIGNMENT_SWITCHES, float(distance))
     if join == SAME_TEMPLATE:
-        return min(1e-3 + 1e-6 * distance, 0.05)
+        return _growing(_TEMPLATE_SWITCHES, float(distance))
     if join == SAME_BARCODE:
-        return min(3e-3 + 3e-7 * distance, 0.05)
-    return min(0.01 + 2e-5 * math.sqrt(distance), 0.4)
+        return _growing(_BARCODE_SWITCHES, float(distance))
+    return _growing(_CONTACT_SWITCHES, math.sqrt(distance))
+
+
+@helper
+def _growing(switches: tuple[float, float, float], steps: float) -> float:
+    least, per_step, most = switches
+    return min(least + per_step * steps, most)
 
 
 @helper
@@ -119,41 +159,3 @@ def _extend_row(row: Row, seen: Row) -> None:
     if seen.end > row.end:
         row.end = seen.end
         row.clipped_end = seen.flags & CLIPPED_RIGHT != 0
-    row.source = RNA if seen.flags & SPLICED or row.source == RNA else DNA
-
-
-@kernel
-def _fill(
-    observations: np.ndarray, links: np.ndarray, sites: np.ndarray, matrix: ReadMatrix
-) -> int:
-    """Returns the number of rows. On the way, `links` turns into each observation's entry."""
-    columns, rows, entries, column_starts = matrix
-    index = count = row_count = 0
-    for column in range(len(sites)):
-        column_starts[column] = count
-        while index < len(observations) and observations[index].site == sites[column]:
-            seen, before = observations[index], links[index]
-            previous = links[before] if before >= 0 else NO_ENTRY
-            columns[column].context = seen.context
-            if previous >= column_starts[column]:
-                links[index] = previous
-                _merge_overlap(entries[previous], seen)
-            else:
-                links[index] = count
-                entry = entries[count]
-                count += 1
-                entry.column, entry.previous = column, previous
-                entry.allele, entry.quality = seen.allele, seen.quality
-                entry.gap_quality = min(seen.insertion_quality, seen.deletion_quality)
-                entry.mapping_quality = seen.mapping_quality
-                if previous == NO_ENTRY:
-                    entry.row, entry.join, entry.switch_chance = row_count, SAME_ALIGNMENT, 0.0
-                    row_count += 1
-                else:
-                    entry.row, entry.join = entries[previous].row, _join(observations[before], seen)
-                    distance = columns[column].locus - columns[entries[previous].column].locus
-                    entry.switch_chance = _switch_chance(widen(entry.join), distance)
-            _extend_row(rows[entries[links[index]].row], seen)
-            index += 1
-    column_starts[len(sites)] = count
-    return row_count

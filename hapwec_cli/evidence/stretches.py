@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hapwec_cli.evidence.collecting import END, Step
-from hapwec_cli.evidence.matrix_builder import MAX_GAP, link_observations
+from hapwec_cli.evidence.links import MAX_GAP, link_observations
 from hapwec_cli.evidence.site_store import Group
 from hapwec_cli.evidence.sites import HETEROZYGOUS
 from hapwec_cli.formats.files.binary import join_rows

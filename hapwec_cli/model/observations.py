@@ -2,10 +2,13 @@
 
 import numpy as np
 
+NO_BARCODE = 0
+SHORT_FRAGMENT = 1_000  # the longest insert of an ordinary library of paired reads
+
 # Set in `flags`.
-CLIPPED_LEFT, CLIPPED_RIGHT, SPLICED, LONG_READ, BARCODED, SECOND_READ, HI_C_MATES = (
-    1 << bit for bit in range(7)
-)
+CLIPPED_LEFT, CLIPPED_RIGHT, SPLICED, LONG_READ, SECOND_READ = (1 << bit for bit in range(5))
+HI_C_MATES = 1 << 5  # the read's mate, or its other parts, are contacts
+HAS_MIDPOINT = 1 << 6  # `molecule` is packed like a locus: a hash, and the middle between the mates
 NO_QUALITIES = 1 << 7  # all are 0, which PacBio's tools write for none
 # Bisulfite or enzymes may have changed bases so, as seen on the reference's forward strand.
 C_TO_T, G_TO_A = 1 << 8, 1 << 9
@@ -13,13 +16,15 @@ FAR_PART = 1 << 10  # the read is split, or its mate lies further off than a sho
 
 OBSERVATION = np.dtype(
     [
-        ("molecule", np.int64),  # a hash that mates, split parts and linked reads share
+        ("molecule", np.int64),  # a hash that mates, and the parts of a split read, share
+        ("barcode", np.uint32),  # a hash, or NO_BARCODE
         ("site", np.int32),
         ("start", np.int32),  # of the alignment
         ("end", np.int32),
         ("snippet", np.uint32),  # where its bases start in the pool of snippets
         ("length", np.uint16),  # of the snippet; 0 if the allele came ready called
         ("flags", np.uint16),
+        ("library", np.uint16),  # a hash of the file and the read group
         ("insertion_quality", np.uint8),  # the alignment's own gap rates, as phred
         ("deletion_quality", np.uint8),
         ("mapping_quality", np.uint8),

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from hapwec_cli.evidence.matrix_builder import MAX_BARCODE_GAP
-from hapwec_cli.evidence.reads.molecules import identify_molecule
+from hapwec_cli.evidence.links import MAX_BARCODE_GAP
+from hapwec_cli.evidence.reads.molecules import identify_molecule, split_length
 from hapwec_cli.evidence.reads.walking import ReadFilter, measure_cigar, sample_of, shape_flags
 from hapwec_cli.formats.bam.records import (
     SECONDARY,
@@ -88,8 +88,10 @@ def _label(data: np.ndarray, reads: ReadFilter, decisions: np.ndarray, rows: np.
         # A secondary alignment is another guess at where the read belongs, not another part of it.
         if record.contig < 0 or record.flag & SECONDARY:
             continue
-        length = extent.read_bases + shape_flags(data, cigar, cigar_end, extent, record.length)[1]
-        molecule, _ = identify_molecule(data, record, tags, length, reads.salt, reads.hi_c)
+        shape, hard_clipped = shape_flags(data, cigar, cigar_end, extent, record.length)
+        length = split_length(record, tags, shape, extent.read_bases + hard_clipped)
+        found_molecule = identify_molecule(data, record, tags, length, reads.salt, reads.hi_c)
+        molecule = found_molecule.barcode or found_molecule.key
         position = record.position
         if (
             record.mate_contig == record.contig

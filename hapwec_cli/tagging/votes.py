@@ -7,11 +7,11 @@ import numpy as np
 
 from hapwec_cli.evaluation.blocks import find_blocks
 from hapwec_cli.evidence.collecting import END, Step
-from hapwec_cli.evidence.matrix_builder import MAX_BARCODE_GAP
+from hapwec_cli.evidence.links import MAX_BARCODE_GAP
 from hapwec_cli.formats.files.binary import join_rows
 from hapwec_cli.formats.vcf.phased_calls import PHASED
 from hapwec_cli.model.matrix import SUBSTITUTION
-from hapwec_cli.model.observations import BARCODED, ERROR_OF_QUALITY
+from hapwec_cli.model.observations import ERROR_OF_QUALITY
 
 # Errors that no base quality shows: of PCR, of placing a gap, and of the call itself.
 _HIDDEN_ERROR, _HIDDEN_GAP_ERROR = 0.003, 0.02
@@ -94,6 +94,7 @@ def decide(steps: Iterable[Step], phased: PhasedSites, min_quality: int) -> Iter
 def _cast(seen: np.ndarray, table: np.ndarray, phase: Phase) -> np.ndarray:
     """One step's votes, summed as far as they can be, to save memory."""
     seen = seen.compress(phase.signs[seen["site"]] != 0)
+    seen["molecule"] = np.where(seen["barcode"], seen["barcode"], seen["molecule"])
     seen = seen.take(np.argsort(seen["molecule"], kind="stable"))
     sites = seen["site"].copy()
     errors = either_fails(
@@ -107,7 +108,7 @@ def _cast(seen: np.ndarray, table: np.ndarray, phase: Phase) -> np.ndarray:
     votes["molecule"], votes["phase_set"] = seen["molecule"], phase.phase_sets[sites]
     votes["contig"], votes["sample"] = table["contig"][sites], table["sample"][sites]
     # A barcode is used for several molecules, which only distance tells apart.
-    barcoded, positions = seen["flags"] & BARCODED > 0, table["position"][sites]
+    barcoded, positions = seen["barcode"] > 0, table["position"][sites]
     votes["first"] = np.where(barcoded, positions, 0)
     votes["last"] = np.where(barcoded, positions, np.iinfo(np.int32).max)
     return _summed(votes, _new_molecule(votes) | _changes(votes["phase_set"]))

@@ -1,79 +1,117 @@
 """Telling which alignments come from one piece of DNA."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from hapwec_cli.formats.bam.records import PAIRED, SECOND_MATE, SUPPLEMENTARY, Record, Tags
-from hapwec_cli.formats.files.binary import (
-    ZERO,
-    find_byte,
-    hash_bytes,
-    load_uint8,
-    mix,
-    parse_count,
+from hapwec_cli.formats.barcodes import barcode_hash
+from hapwec_cli.formats.files.binary import find_byte, hash_bytes, load_uint8, mix, parse_count
+from hapwec_cli.model.loci import contig_of, locus_at
+from hapwec_cli.model.observations import (
+    CLIPPED_LEFT,
+    CLIPPED_RIGHT,
+    FAR_PART,
+    HAS_MIDPOINT,
+    HI_C_MATES,
+    NO_BARCODE,
+    SECOND_READ,
+    SHORT_FRAGMENT,
 )
-from hapwec_cli.model.observations import BARCODED, HI_C_MATES, SECOND_READ
 from hapwec_cli.runtime.kernels import helper
 
-MAX_INSERT = 50_000  # above any mate-pair library; further apart, only Hi-C mates are trusted
 _TELLING_OPERATIONS = 12
-_COMMA, _SLASH, _UNDERSCORE, _DASH, _A, _D = b",/_-AD"
+_UUID_LENGTH, _UUID_FIRST_DASH = 36, 8
+_COMMA, _SLASH, _COLON, _DASH = b",/:-"
+
+
+class Molecule(NamedTuple):
+    """The fields of an observation that say what its alignment is part of."""
+
+    key: int
+    barcode: int
+    library: int
+    flags: int
 
 
 @helper
 def identify_molecule(
     data: np.ndarray, record: Record, tags: Tags, full_length: int, salt: int, hi_c: bool
-) -> tuple[int, int]:
-    """A hash that the molecule's alignments share, and their observation flags.
+) -> Molecule:
+    """Names alone will not do, since merged runs repeat them.
 
-    Names alone will not do, since merged runs repeat them. `full_length` counts hard clips, and
-    `salt` keeps files apart.
+    `full_length` is from `split_length`, and `salt` keeps files apart.
     """
-    flags = SECOND_READ if record.flag & SECOND_MATE else 0
-    if tags.read_group:
-        salt = hash_bytes(
-            salt, data, tags.read_group, find_byte(data, tags.read_group, record.end, 0)
-        )
-    if tags.barcode:
-        end = find_byte(data, tags.barcode, record.end, 0)
-        if _is_real_barcode(data, tags.barcode, end):
-            return hash_bytes(1, data, tags.barcode, end), flags | BARCODED
-    name_end = record.cigar - 1
-    if record.flag & PAIRED and name_end - 2 > record.name and data[name_end - 2] == _SLASH:
-        name_end -= 2
-    molecule = hash_bytes(salt, data, record.name, name_end)
+    library = hash_bytes(salt, data, tags.read_group, _value_end(data, tags.read_group, record))
     if record.flag & PAIRED:
+        key, flags = _identify_mate(data, record, tags, library)
         flags |= HI_C_MATES if hi_c else 0
-        if record.mate_contig != record.contig or record.mate_position < 0:
-            return mix(molecule, flags if record.mate_contig >= 0 else 0), flags
-        position = record.position
-        if record.flag & SUPPLEMENTARY and tags.other_parts:
-            start = find_byte(data, tags.other_parts, record.end, _COMMA) + 1
-            position = parse_count(data, start, find_byte(data, start, record.end, _COMMA)) - 1
-        if abs(position - record.mate_position) > MAX_INSERT and not hi_c:
-            return mix(molecule, flags), flags
-        return mix(molecule, position + record.mate_position), flags
-    if tags.other_parts:
-        return mix(molecule, full_length), flags
+    else:
+        key, flags = _identify_single(data, record, tags, full_length, library, hi_c)
+    flags |= FAR_PART if tags.other_parts else 0
+    barcode = NO_BARCODE
+    if tags.barcode:
+        barcode = barcode_hash(data, tags.barcode, _value_end(data, tags.barcode, record))
+    return Molecule(key, barcode, library & 0xFFFF, flags)
+
+
+@helper
+def split_length(record: Record, tags: Tags, shape: int, length: int) -> int:
+    """The read's `length`, hard clips included, if it may have other parts; otherwise 0."""
+    clipped = shape & (CLIPPED_LEFT | CLIPPED_RIGHT)
+    return max(length, 1) if clipped or tags.other_parts or record.flag & SUPPLEMENTARY else 0
+
+
+@helper
+def _value_end(data: np.ndarray, start: int, record: Record) -> int:
+    """Of a string tag. One that the record lacks is empty."""
+    return find_byte(data, start, record.end, 0) if start else 0
+
+
+@helper
+def _identify_mate(data: np.ndarray, record: Record, tags: Tags, library: int) -> tuple[int, int]:
+    flags = SECOND_READ if record.flag & SECOND_MATE else 0
+    name_end = record.cigar - 1
+    if name_end - 2 > record.name and load_uint8(data, name_end - 2) == _SLASH:
+        name_end -= 2
+    name = hash_bytes(library, data, record.name, name_end)
+    if record.mate_contig != record.contig or record.mate_position < 0:
+        return mix(name, flags if record.mate_contig >= 0 else 0), flags
+    position = record.position
+    if record.flag & SUPPLEMENTARY and tags.other_parts:  # SA names the primary alignment first
+        start = find_byte(data, tags.other_parts, record.end, _COMMA) + 1
+        position = parse_count(data, start, find_byte(data, start, record.end, _COMMA)) - 1
+    flags |= FAR_PART if abs(position - record.mate_position) > SHORT_FRAGMENT else 0
+    midpoint = (position + record.mate_position) >> 1
+    return locus_at(contig_of(name), max(midpoint, 0) & 0x7FFFFFFF), flags | HAS_MIDPOINT
+
+
+@helper
+def _identify_single(
+    data: np.ndarray, record: Record, tags: Tags, full_length: int, library: int, hi_c: bool
+) -> tuple[int, int]:
+    name_start, name_end = record.name, record.cigar - 1
+    is_part = full_length > 0
+    if hi_c and tags.molecule:  # Pore-C tools cut a read up, and name it in MI
+        name_start, name_end = tags.molecule, _value_end(data, tags.molecule, record)
+        is_part = True
+    elif hi_c and _is_named_as_part(data, name_start, name_end):
+        name_end, is_part = name_start + _UUID_LENGTH, True
+    name = hash_bytes(library, data, name_start, name_end)
+    if is_part:
+        return (name, HI_C_MATES) if hi_c else (mix(name, full_length), 0)
     # A CIGAR of many operations tells reads apart as well as their bases do, in far fewer bytes.
     start, end = record.bases, record.qualities
     if record.operations >= _TELLING_OPERATIONS:
         start, end = record.cigar, record.cigar + 4 * _TELLING_OPERATIONS
-    molecule = mix(mix(molecule, record.position), record.length)
-    return hash_bytes(molecule, data, start, end), flags
+    return hash_bytes(mix(mix(name, record.position), record.length), data, start, end), 0
 
 
 @helper
-def _is_real_barcode(data: np.ndarray, start: int, end: int) -> bool:
-    """stLFR writes 0 and haplotagging writes 00 for a segment that could not be read."""
-    digits = nonzero = 0
-    for at in range(start, end + 1):
-        byte = load_uint8(data, at)
-        if byte == 0 or byte == _UNDERSCORE or byte == _DASH or _A <= byte <= _D:
-            if digits and not nonzero:
-                return False
-            if byte == _DASH:
-                break
-            digits = nonzero = 0
-        else:
-            digits, nonzero = digits + 1, nonzero + (byte != ZERO)
-    return end > start + 1
+def _is_named_as_part(data: np.ndarray, start: int, end: int) -> bool:
+    """Whether a name is a Nanopore read's UUID, a colon, and which part of the read this is."""
+    return (
+        end - start > _UUID_LENGTH
+        and load_uint8(data, start + _UUID_LENGTH) == _COLON
+        and load_uint8(data, start + _UUID_FIRST_DASH) == _DASH
+    )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hapwec_cli.evidence.reads.molecules import identify_molecule
+from hapwec_cli.evidence.reads.molecules import identify_molecule, split_length
 from hapwec_cli.evidence.reads.snippets import (
     MARGIN,
     MAX_SNIPPET,
@@ -37,6 +37,7 @@ from hapwec_cli.formats.files.binary import (
     as_array,
     find_byte,
     hash_bytes,
+    load_uint8,
     load_uint32,
     prefetch,
 )
@@ -46,6 +47,7 @@ from hapwec_cli.model.observations import (
     CLIPPED_LEFT,
     CLIPPED_RIGHT,
     LONG_READ,
+    NO_QUALITIES,
     OBSERVATION,
     SPLICED,
 )
@@ -174,10 +176,13 @@ def _walk(
         tags = find_tags(data, record)
         if extent.read_bases != record.length or not tags.intact:
             return count, used, _DAMAGED
+        if tags.duplex_parent and reads.ignored_flags & DUPLICATE:
+            continue
         flags, hard_clipped = shape_flags(data, cigar, cigar_end, extent, record.length)
-        molecule, molecule_flags = identify_molecule(
-            data, record, tags, record.length + hard_clipped, reads.salt, reads.hi_c
-        )
+        whole_length = split_length(record, tags, flags, record.length + hard_clipped)
+        molecule = identify_molecule(data, record, tags, whole_length, reads.salt, reads.hi_c)
+        flags |= molecule.flags | tags.conversion
+        flags |= NO_QUALITIES if _lacks_qualities(data, record) else 0
         aligned = extent.end - record.position - extent.skipped + _PRIOR_BASES
         insertion_quality = _phred((extent.insertions + _PRIOR_GAPS) / aligned)
         deletion_quality = _phred((extent.deletions + _PRIOR_GAPS) / aligned)
@@ -199,13 +204,22 @@ def _walk(
             length = cut_snippet(data, record, cigar, cigar_end, position, base, site, pool[used:])
             if length:
                 seen = observations[count]
-                seen.molecule, seen.flags, seen.site = molecule, flags | molecule_flags, index
+                seen.molecule, seen.barcode = molecule.key, molecule.barcode
+                seen.library, seen.flags, seen.site = molecule.library, flags, index
                 seen.start, seen.end = record.position, extent.end
                 seen.snippet, seen.length = used, length
                 seen.insertion_quality, seen.deletion_quality = insertion_quality, deletion_quality
                 seen.mapping_quality = record.mapping_quality
                 count, used = count + 1, used + length
     return count, used, _FINE
+
+
+@helper
+def _lacks_qualities(data: np.ndarray, record: Record) -> bool:
+    at = record.qualities
+    while at < record.tags and load_uint8(data, at) == 0:
+        at += 1
+    return at == record.tags
 
 
 @helper

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hapwec_cli.formats.bam.conversion import CONVERSION_TAGS, conversion_flags
 from hapwec_cli.formats.files.binary import (
     find_byte,
     load_int32,
@@ -14,7 +15,7 @@ from hapwec_cli.formats.files.binary import (
 )
 from hapwec_cli.runtime.kernels import helper, kernel
 
-PAIRED, UNMAPPED, SECOND_MATE = 0x1, 0x4, 0x80
+PAIRED, UNMAPPED, REVERSE, SECOND_MATE = 0x1, 0x4, 0x10, 0x80
 SECONDARY, QC_FAILED, DUPLICATE, SUPPLEMENTARY = 0x100, 0x200, 0x400, 0x800
 MATCH, INSERTION, DELETION, SKIP, SOFT_CLIP, HARD_CLIP, PADDING, EQUAL, DIFFERENT = range(9)
 # Bit n is set if operation n uses up reference bases, or bases of the read.
@@ -25,9 +26,13 @@ UNPLACED = 2**63 - 1
 INTACT, DAMAGED, UNSORTED = range(3)
 _FIXED_BYTES = 36
 _STRING, _HEX, _ARRAY = b"ZHB"
-_READ_GROUP, _BARCODE, _OTHER_PARTS, _LONG_CIGAR = (
-    int.from_bytes(tag, "little") for tag in (b"RGZ", b"BXZ", b"SAZ", b"CGB")
+USED_TAGS = ("RG", "BX", "SA", "CG", "MI", "VX", "dx", *CONVERSION_TAGS)
+_READ_GROUP, _BARCODE, _OTHER_PARTS, _LONG_CIGAR, _MOLECULE = (
+    int.from_bytes(tag, "little") for tag in (b"RGZ", b"BXZ", b"SAZ", b"CGB", b"MIZ")
 )
+# Integers of any width, whose first byte tells the values that matter.
+_VALID_BARCODE, _DUPLEX = (int.from_bytes(name, "little") for name in (b"VX", b"dx"))
+_MINUS_ONE = 0xFF
 _VALUE_BYTES = np.zeros(256, np.uint8)
 _VALUE_BYTES[list(b"AcCsSiIfd")] = [1, 1, 1, 2, 2, 4, 4, 4, 8]
 
@@ -52,13 +57,16 @@ class Record(NamedTuple):
 
 
 class Tags(NamedTuple):
-    """Where each value starts, or 0 if the record lacks the tag."""
+    """Of the first five tags, where the value starts, or 0 if the record lacks it."""
 
     intact: bool
     read_group: int
-    barcode: int
+    barcode: int  # 0 too if VX marks it as invalid
     other_parts: int
     long_cigar: int
+    molecule: int
+    duplex_parent: bool  # one strand of a Nanopore molecule that another record has whole
+    conversion: int  # as observation flags
 
 
 @helper
@@ -127,13 +135,14 @@ def tag_end(data: np.ndarray, at: int, end: int) -> int:
 
 @helper
 def find_tags(data: np.ndarray, record: Record) -> Tags:
-    read_group = barcode = other_parts = long_cigar = 0
+    read_group = barcode = other_parts = long_cigar = molecule = conversion = 0
+    valid_barcode, duplex_parent = True, False
     at = record.tags
     while at < record.end:
         following = tag_end(data, at, record.end)
         if following > record.end:
-            return Tags(False, 0, 0, 0, 0)
-        tag = load_uint32(data, at) & 0xFFFFFF
+            return Tags(False, 0, 0, 0, 0, 0, False, 0)
+        name, tag = load_uint16(data, at), load_uint32(data, at) & 0xFFFFFF  # the tag has its type
         if tag == _READ_GROUP:
             read_group = at + 3
         elif tag == _BARCODE:
@@ -142,8 +151,19 @@ def find_tags(data: np.ndarray, record: Record) -> Tags:
             other_parts = at + 3
         elif tag == _LONG_CIGAR and _VALUE_BYTES[load_uint8(data, at + 3)] == 4:
             long_cigar = at + 4
+        elif tag == _MOLECULE:
+            molecule = at + 3
+        elif name == _VALID_BARCODE:
+            valid_barcode = load_uint8(data, at + 3) != 0
+        elif name == _DUPLEX:
+            duplex_parent = load_uint8(data, at + 3) == _MINUS_ONE
+        else:
+            conversion |= conversion_flags(data, at, following, record.flag & REVERSE != 0)
         at = following
-    return Tags(True, read_group, barcode, other_parts, long_cigar)
+    barcode = barcode if valid_barcode else 0
+    return Tags(
+        True, read_group, barcode, other_parts, long_cigar, molecule, duplex_parent, conversion
+    )
 
 
 @helper

@@ -9,6 +9,7 @@ from typing import BinaryIO
 import numpy as np
 
 from hapwec_cli.errors import HapwecError
+from hapwec_cli.formats.barcodes import barcode_hash
 from hapwec_cli.formats.files.binary import (
     NEWLINE,
     NINE,
@@ -16,7 +17,6 @@ from hapwec_cli.formats.files.binary import (
     ZERO,
     as_array,
     find_byte,
-    hash_bytes,
     load_int32,
     load_uint8,
     parse_count,
@@ -24,13 +24,14 @@ from hapwec_cli.formats.files.binary import (
 from hapwec_cli.formats.files.opening import display_name, own_path, spool
 from hapwec_cli.formats.files.output import FilePath
 from hapwec_cli.formats.files.text import read_pieces, whole_lines
+from hapwec_cli.model.observations import NO_BARCODE
 from hapwec_cli.runtime.kernels import helper, kernel
 
 ORDINARY, HI_C, LINKED = range(3)
 FRAGMENT_CALL = np.dtype(
     [
         ("record", np.int64),  # counted from 0 over all the VCF's records
-        ("barcode", np.int64),  # a hash, or 0
+        ("barcode", np.uint32),  # a hash, or NO_BARCODE
         ("line", np.int32),
         ("allele", np.uint8),
         ("quality", np.uint8),
@@ -40,7 +41,7 @@ FRAGMENT_CALL = np.dtype(
 )
 _FIRST_LINE = re.compile(rb"\s*\d+[ \t]+\S+[ \t]+\d+[ \t]+[^\s]")
 _SAM_LINE = re.compile(rb"([^\t\n]*\t){5}(\*|\d+[MIDNSHP=X])")
-_NO_BARCODE = int.from_bytes(b"NULL", "little")
+_NULL = int.from_bytes(b"NULL", "little")
 _PHRED_ZERO = ord("!")  # there is no highest: summed qualities run past "~"
 
 
@@ -134,8 +135,8 @@ def _parse_line(
             if not ORDINARY <= kind <= LINKED:
                 return -1
         elif word == 3 and kind == LINKED:
-            missing = stop - start == 4 and load_int32(text, start) == _NO_BARCODE
-            barcode = 0 if missing else hash_bytes(1, text, start, stop)
+            missing = stop - start == 4 and load_int32(text, start) == _NULL
+            barcode = NO_BARCODE if missing else barcode_hash(text, start, stop)
         elif word == 3:
             second_mate = parse_count(text, start, stop)
     return count if quality == quality_end else -1
