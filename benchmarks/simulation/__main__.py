@@ -45,6 +45,9 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--hifi-reads", type=Path, help="a BAM of real reads, for profile hifi")
     parser.add_argument("--quality-model", type=Path, default=aligned.QUALITY_MODEL, help="pbsim's")
+    parser.add_argument(
+        "--hard-copies", action="store_true", help="vary the collapsed duplications"
+    )
     given = parser.parse_args()
     if given.profile == "hifi" and not given.hifi_reads:
         parser.error("profile hifi needs --hifi-reads")
@@ -58,7 +61,7 @@ def main() -> None:
     if given.profile in PLACED:
         make_placed_set(*plan)
     else:
-        aligned.make_aligned_set(*plan, given.hifi_reads, given.quality_model)
+        aligned.make_aligned_set(*plan, given.hifi_reads, given.quality_model, given.hard_copies)
 
 
 if __name__ == "__main__":

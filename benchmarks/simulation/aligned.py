@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.shell import quote, shell
-from benchmarks.simulation import genome
+from benchmarks.simulation import duplications, genome
 
 PBSIM = "pbsim --data-type CLR --accuracy-max 1.0 --length-max 100000"
 QUALITY_MODEL = Path("/usr/share/pbsim/models/model_qc_clr")  # as Debian installs it
@@ -35,21 +35,22 @@ def make_aligned_set(
     random: np.random.Generator,
     hifi_reads: Path | None,
     quality_model: Path,
+    hard_copies: bool,
 ) -> None:
     calls = {}
     with TemporaryDirectory(dir=folder) as name:
         work = Path(name).resolve()
         if hifi_reads:
             shell(f"samtools fastq {quote(hifi_reads.resolve())} > hifi.fq", work)
-        for contig, sequence in sequences.items():
+        for number, (contig, sequence) in enumerate(sequences.items()):
             variants = genome.draw_variants(sequence, random)
-            paralog, false_calls = genome.draw_paralog(sequence, variants, random)
+            copy = duplications.draw_hard(number, random) if hard_copies else duplications.PLAIN
+            donor, false_calls = duplications.duplicated_donor(sequence, variants, copy, random)
             calls[contig] = sorted(variants + false_calls)
-            donor = {f"h{side}": genome.haplotype(sequence, variants, side) for side in (0, 1)}
             seed = int(random.integers(1, 2**30))
             with TemporaryDirectory(dir=work) as part:
                 genome.write_fasta(Path(part, "contig.fa"), {contig: sequence})
-                genome.write_fasta(Path(part, "donor.fa"), donor | {"p0": paralog, "p1": paralog})
+                genome.write_fasta(Path(part, "donor.fa"), donor)
                 align = sequence_and_align(contig, profile, depth / 2, seed, quality_model)
                 shell(f"{align} | samtools sort -u -o ../{contig}.bam", Path(part))
         parts = " ".join(f"{contig}.bam" for contig in sequences)

@@ -12,9 +12,6 @@ TILE_SHAPE = 1.6  # of the gamma distribution of a tile's density
 HOMOZYGOUS_SHARE = 0.38
 INDEL_SHARE = 0.15
 FALSE_HETEROZYGOUS_SHARE = 0.02
-PARALOG_LENGTH = 15_000
-PARALOG_FLANK = 20_000
-PARALOG_DIVERGENCE = 0.003
 
 
 class Variant(NamedTuple):
@@ -71,22 +68,6 @@ def _draw_genotype(random: np.random.Generator, false_share: float) -> tuple[tup
         return (allele, allele), True
     allele = int(random.integers(2))
     return (allele, 1 - allele), True
-
-
-def draw_paralog(
-    sequence: str, variants: list[Variant], random: np.random.Generator
-) -> tuple[str, list[Variant]]:
-    """A copy of one segment that the reference lacks, and the false calls that its reads cause."""
-    start = int(random.integers(0, len(sequence) - PARALOG_LENGTH))
-    taken = {variant.position + step for variant in variants for step in range(len(variant.ref))}
-    copy, calls = list(sequence[start : start + PARALOG_LENGTH]), []
-    for offset in np.flatnonzero(random.random(PARALOG_LENGTH) < PARALOG_DIVERGENCE).tolist():
-        position = start + offset
-        if position not in taken:
-            copy[offset] = other_base(copy[offset], random)
-            calls.append(Variant(position, sequence[position], copy[offset], (0, 0), True))
-    left, right = (random_sequence(PARALOG_FLANK, random) for _ in range(2))
-    return left + "".join(copy) + right, calls
 
 
 def haplotype(sequence: str, variants: list[Variant], side: int) -> str:
