@@ -14,7 +14,8 @@ from hapwec_cli.model.matrix import NO_ENTRY, RNA, SAME_ALIGNMENT, SAME_TEMPLATE
 from hapwec_cli.model.observations import FAR_PART, SHORT_FRAGMENT
 
 _FAIR_SHARE = 0.25  # of the molecules at a structural variant, a mate pair or a bridging amplicon
-_PILE_BY_CHANCE = 4  # as many sheared molecules may end together
+_DEVIATIONS = 2.5  # of a Poisson count, by which a pile of ends must exceed those around it
+_SMALLEST_PILE = _DEVIATIONS**2
 # How far the ends of one amplicon's reads stray, by trimming: bases, and a share of the length.
 _LEAST_STRAY, _STRAY_SHARE, _MOST_STRAY = 5, 0.03, 60
 # A whole genome scatters its chimeras over all chromosomes. Only a library that is concentrated on
@@ -38,10 +39,7 @@ def weigh_chimeras(
     earlier = previous[later]
     entries = matrix.entries
     rna = matrix.rows["source"][entries["row"][joins]] == RNA
-    piles = _pile_sizes(seen, earlier, "start"), _pile_sizes(seen, later, "end")
-    # Transcripts end together too, so in RNA it takes both ends to tell an amplicon.
-    amplicon = np.where(rna, np.minimum(*piles), np.maximum(*piles))
-    rivals = np.minimum(amplicon, absent) - _PILE_BY_CHANCE
+    rivals = np.minimum(_amplicon_reads(seen, earlier, later, rna), absent)
     leaps = _leaps(matrix, joins, seen, earlier, later) & ~rna
     if leaps.any():
         excess = _depth_excess(seen, absent, earlier), _depth_excess(seen, absent, later)
@@ -75,30 +73,49 @@ def _thin_joins(matrix: ReadMatrix) -> tuple[np.ndarray, np.ndarray]:
         ended_before[to_columns] - ended_before[from_columns],
         started_by[to_columns] - started_by[from_columns],
     )
-    thin = np.flatnonzero(absent > _PILE_BY_CHANCE)
+    thin = np.flatnonzero(absent > _SMALLEST_PILE)
     # Barcodes and Hi-C contacts join few of the molecules at any two sites.
     thin = thin[np.isin(entries["join"][joins[thin]], (SAME_ALIGNMENT, SAME_TEMPLATE))]
     return joins[thin], absent[thin]
 
 
-def _pile_sizes(seen: np.ndarray, chosen: np.ndarray, edge: str) -> np.ndarray:
-    """How many alignments at its site share a chosen one's start or end, beyond those around.
+def _amplicon_reads(
+    seen: np.ndarray, earlier: np.ndarray, later: np.ndarray, rna: np.ndarray
+) -> np.ndarray:
+    """For a join of two amplicons, the reads of the thinner one; for any other, 0 or less.
 
-    Sheared molecules end as often beside any spot as on it, so for them this is below 0.
+    A chimera starts where the first amplicon's reads do, and ends with the second's. Either will
+    do, since a read may be cut short; but not in RNA, where whole transcripts end together too.
+    """
+    at_start, largest_at_start = _piles(seen, earlier, "start")
+    at_end, largest_at_end = _piles(seen, later, "end")
+    own = np.where(rna, np.minimum(at_start, at_end), np.maximum(at_start, at_end))
+    return np.minimum(own, np.minimum(largest_at_start, largest_at_end))
+
+
+def _piles(seen: np.ndarray, chosen: np.ndarray, edge: str) -> tuple[np.ndarray, np.ndarray]:
+    """How many alignments at its site share a chosen one's start or end, and the most that any do.
+
+    Both count beyond those around, since sheared molecules end beside a spot as often as on it.
     """
     sites = seen["site"].copy()
-    wanted = np.isin(sites, sites[chosen], kind="table") & (seen["end"] > 0)
-    edges = np.sort(locus_at(sites[wanted], seen[edge][wanted]))
-    own = locus_at(sites[chosen], seen[edge][chosen])
-    lengths = seen["end"][chosen] - seen["start"][chosen]
+    wanted = np.flatnonzero(np.isin(sites, sites[chosen], kind="table"))
+    edges = locus_at(sites[wanted], seen[edge][wanted])
+    ordered = np.sort(edges)
+    lengths = seen["end"][wanted] - seen["start"][wanted]
     stray = np.clip(_STRAY_SHARE * lengths, _LEAST_STRAY, _MOST_STRAY).astype(np.int64)
 
     def count_within(reach: np.ndarray) -> np.ndarray:
-        return np.searchsorted(edges, own + reach, "right") - np.searchsorted(edges, own - reach)
+        past = np.searchsorted(ordered, edges + reach, "right")
+        return past - np.searchsorted(ordered, edges - reach)
 
-    together = count_within(stray)
-    around = count_within(3 * stray) - together
-    return together - around
+    together, nearby = count_within(stray), count_within(3 * stray)
+    around = nearby - together
+    sizes = (together - around - _DEVIATIONS * np.sqrt(nearby)) * (lengths > 0)
+    first_of_site = np.flatnonzero(np.diff(sites[wanted], prepend=-1))
+    largest = np.maximum.reduceat(sizes, first_of_site)
+    own = np.searchsorted(wanted, chosen)
+    return sizes[own], largest[np.searchsorted(first_of_site, own, "right") - 1]
 
 
 def _leaps(
