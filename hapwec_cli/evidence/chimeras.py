@@ -17,7 +17,7 @@ _FAIR_SHARE = 0.25  # of the molecules at a structural variant, a mate pair or a
 _DEVIATIONS = 2.5  # of a Poisson count, by which a pile of ends must exceed those around it
 _SMALLEST_PILE = _DEVIATIONS**2
 # How far the ends of one amplicon's reads stray, by trimming: bases, and a share of the length.
-_LEAST_STRAY, _STRAY_SHARE, _MOST_STRAY = 5, 0.03, 60
+_LEAST_STRAY, _STRAY_SHARE, _MOST_STRAY = 5, 0.06, 60
 # A whole genome scatters its chimeras over all chromosomes. Only a library that is concentrated on
 # targets, and so deeper than this, puts both parts of one within reach of each other.
 _GENOME_DEPTH = 80

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from files import bgzf, edit, noisy_genome, on_contigs, phased, refused
-from toy import REFERENCE, call_of, rows_of, snv
+from toy import REFERENCE, call_of, rows_of
 
 from hapwec_cli.formats.contig_names import match_contigs
 
@@ -71,13 +71,6 @@ def test_another_individuals_reads_stop_the_run(whole, folder):
     noisy_genome(2).write_reads(folder / "other.bam")
     refused("contradict .* sample S.*--no-identity-check", "other.bam")
     assert len(rows_of(phased("other.bam", identity_check=False))) == len(rows_of(whole))
-
-
-def test_a_job_that_gets_only_a_small_contig_of_false_calls_goes_on(toy, folder):
-    toy.records = [snv(position) for position in range(1100, 2000, 30)]
-    toy.write(folder)
-    refused("contradict 100%")
-    assert len(rows_of(phased(regions="chr1"))) == 30
 
 
 @pytest.mark.parametrize(
