@@ -102,7 +102,7 @@ def haplotag(
         inputs = open_inputs([stored], phased, reference, selection, workers, cleanup)
         collector = replace(inputs.collector, ignored_flags=UNMAPPED | SECONDARY)
         (first,), genome = collector.sources, collector.reference
-        again = open_reads(stored, genome, cleanup, restore_md=True)
+        again = open_reads(stored, genome, cleanup, every_tag=True)
         if not (isinstance(first, Alignments) and isinstance(again, Alignments)):
             raise HapwecError(f"{first.name}: fragments cannot be tagged; give BAM, CRAM or SAM")
         writers = {

@@ -23,7 +23,8 @@ from hapwec_cli.evidence.reads.walking import (
 from hapwec_cli.evidence.samples import Ownership
 from hapwec_cli.evidence.site_store import Group
 from hapwec_cli.evidence.sites import MAX_ALLELE, PROBE
-from hapwec_cli.formats.bam.alignments import Alignments, Piece
+from hapwec_cli.formats.bam.alignments import Alignments
+from hapwec_cli.formats.bam.stream import Piece
 from hapwec_cli.formats.fasta import Reference
 from hapwec_cli.formats.tables.fragments import Fragments
 from hapwec_cli.model.loci import contig_of, locus_at, position_of
@@ -47,7 +48,13 @@ class _Walked(NamedTuple):
     group: Group
     file: int
     reached: int  # no later record of the file starts before this locus
-    snippets: Snippets | None = None
+    snippets: Sequence[Snippets] = ()
+
+
+class _Held(NamedTuple):
+    file: int
+    last: int  # the locus of its last site
+    snippets: Snippets
 
 
 @dataclass(frozen=True)
@@ -95,24 +102,24 @@ class Collector:
 
     def _calls(self, walked: Iterable[_Walked]) -> Iterator[Callable[[], Step]]:
         """Hold snippets back until every file has passed their sites."""
-        held: list[tuple[_Walked, int]] = []
+        held: list[_Held] = []
         reached: dict[int, int] = {}
         done = fresh = 0
         for piece in walked:
             sites = piece.group.sites
             reached[piece.file] = max(piece.reached, reached.get(piece.file, 0))
-            if piece.snippets and len(piece.snippets.observations):
-                held.append((piece, int(sites.loci[piece.snippets.observations["site"]].max())))
-                fresh += len(piece.snippets.observations)
+            for cut in piece.snippets:
+                held.append(_Held(piece.file, int(sites.loci[cut.observations["site"]].max()), cut))
+                fresh += len(cut.observations)
             ready = END if piece.file < 0 else min(min(reached.values()), END - 1) - MAX_ALLELE
             if ready == END or (fresh >= _STEP_OBSERVATIONS and ready > done):
-                held.sort(key=lambda pair: pair[0].file)
-                snippets = [walk.snippets for walk, _ in held if walk.snippets]
+                held.sort(key=lambda one: one.file)
+                snippets = [one.snippets for one in held]
                 chosen = np.flatnonzero((done <= sites.loci) & (sites.loci < ready))
                 cuts = np.unique(np.sort(sites.loci[chosen])[_STEP_SITES::_STEP_SITES]).tolist()
                 for low, high in zip([done, *cuts], [*cuts, ready], strict=True):
                     yield partial(self._call, piece.group, snippets, chosen, low, high)
-                held, done, fresh = [pair for pair in held if pair[1] >= ready], ready, 0
+                held, done, fresh = [one for one in held if one.last >= ready], ready, 0
             if ready == END:
                 reached, done = {}, 0
 
@@ -154,14 +161,13 @@ class _Walker:
         yield 0, partial(_Walked, group, self.number, END)
 
     def _walk(self, group: Group, piece: Piece) -> _Walked:
-        records = piece.load()
-        snippets = cut_snippets(records.data, group.sites, self._filter, self._file.name)
-        return _Walked(
-            group,
-            self.number,
-            self._locus(contig_of(records.last), position_of(records.last)) - 1,
-            snippets,
-        )
+        snippets, last = [], -1
+        for records in piece.load():
+            cut = cut_snippets(records.data, group.sites, self._filter, self._file.name)
+            snippets += [cut] if len(cut.observations) else []
+            last = max(last, records.last)
+        reached = self._locus(contig_of(last), position_of(last)) - 1
+        return _Walked(group, self.number, reached, snippets)
 
     def _locus(self, contig: int, position: int) -> int:
         """A locus in the file's numbering, in ours; negative if the contig has no calls."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from hapwec_cli.errors import HapwecError, require_range
 from hapwec_cli.evidence.collecting import Collector
-from hapwec_cli.evidence.contigs import ABSENT, ContigPlan, plan_contigs
+from hapwec_cli.evidence.contigs import plan_contigs
 from hapwec_cli.evidence.fragments import check_fragments
 from hapwec_cli.evidence.samples import match_samples
 from hapwec_cli.evidence.site_store import SiteStore
@@ -15,7 +15,6 @@ from hapwec_cli.formats.bam.alignments import Alignments, open_reads
 from hapwec_cli.formats.fasta import Reference
 from hapwec_cli.formats.files.opening import refuse_sharing_standard_input
 from hapwec_cli.formats.files.output import FilePath
-from hapwec_cli.formats.regions import Region, RegionSet
 from hapwec_cli.formats.tables.fragments import HI_C, Fragments
 from hapwec_cli.formats.vcf.reader import Vcf, open_vcf
 from hapwec_cli.runtime.workers import Workers
@@ -68,9 +67,6 @@ def open_inputs(
     match = match_samples(vcf, sources, selection.samples, selection.ignore_read_groups)
     store = SiteStore(vcf, match.columns, selection.include_filtered, cleanup)
     plan = plan_contigs(vcf, store.last_position, files, genome)
-    if vcf.regions:
-        for file in files:
-            file.narrow(_regions_in(file, vcf.regions, plan))
     for fragments in fragment_files:
         check_fragments(fragments, vcf, match.columns)
     hi_c = selection.hic or any((f.calls["kind"] == HI_C).any() for f in fragment_files)
@@ -98,13 +94,3 @@ def _refuse_repeats(reads: Sequence[FilePath], others: Sequence[FilePath | None]
                 f"{path}: given twice, which would count each read twice; give it once"
             )
         seen.add(os.path.realpath(path))
-
-
-def _regions_in(file: Alignments, regions: RegionSet, plan: ContigPlan) -> list[Region]:
-    names = list(file.header.contig_lengths)
-    return [
-        Region(names[number], start, end)
-        for contig, number in zip(plan.names, plan.in_reads[file], strict=True)
-        if number != ABSENT
-        for start, end in regions.edges[contig].reshape(-1, 2).tolist()
-    ]

@@ -122,7 +122,8 @@ def their_record(read):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_our_bam_reader_and_pysam_agree_on_every_record(seed, monkeypatch):
     monkeypatch.setattr("hapwec_cli.formats.bam.stream._STORED_BYTES", 30_000)
-    monkeypatch.setattr("hapwec_cli.formats.bam.alignments._SPAN_BYTES", 30_000)
+    monkeypatch.setattr("hapwec_cli.formats.bam.indexed._SPAN_BYTES", 30_000)
+    monkeypatch.setattr("hapwec_cli.formats.files.bgzf._RUN_BYTES", 10_000)
     write_random_bam(chance := random.Random(seed))
     pysam.index(*["-c"] * (seed % 2), "random.bam")
     places = sorted((chance.randrange(3), chance.randrange(10**6)) for _ in range(15))
@@ -131,7 +132,7 @@ def test_our_bam_reader_and_pysam_agree_on_every_record(seed, monkeypatch):
         everything = list(map(their_record, theirs))
         assert list(our_records(ours.all_records(Workers(1)))) == everything
         pieces = ours.pieces(np.array([(contig << 32) + at for contig, at in places]), Workers(1))
-        found = [record[6] for record in our_records(piece.load() for piece in pieces)]
+        found = [record[6] for record in our_records(run for p in pieces for run in p.load())]
         needed = {r.query_name for c, at in places for r in theirs.fetch("abc"[c], at, at + 1)}
     assert needed and needed <= set(found)
     assert len(set(found)) == len(found) < len(everything)

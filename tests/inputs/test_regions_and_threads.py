@@ -13,7 +13,6 @@ from toy import rows_of
 
 from hapwec_cli import assemble
 from hapwec_cli.evidence import collecting, site_store
-from hapwec_cli.formats.bam import alignments
 from hapwec_cli.formats.bam import stream as bam_stream
 
 
@@ -28,7 +27,7 @@ def test_any_number_of_threads_gives_the_same_bytes(whole):
 
 @pytest.mark.parametrize("indexed", [True, False])
 def test_the_size_of_the_pieces_of_work_changes_nothing(whole, monkeypatch, indexed):
-    monkeypatch.setattr(alignments, "_SPAN_BYTES", 20_000)
+    monkeypatch.setattr("hapwec_cli.formats.bam.indexed._SPAN_BYTES", 20_000)
     monkeypatch.setattr(bam_stream, "_STORED_BYTES", 20_000)
     monkeypatch.setattr(collecting, "_STEP_OBSERVATIONS", 300)
     monkeypatch.setattr(site_store, "_GROUP_ROWS", 100)
@@ -127,7 +126,8 @@ def test_a_region_reads_only_its_own_part_of_indexed_files(whole):
     assert rows_of(phased(calls="calls.vcf.gz", regions="chr3")) == expected
 
 
-def test_an_index_of_an_earlier_vcf_or_cram_is_refused(whole, folder):
+def test_an_index_of_an_earlier_vcf_or_cram_is_not_believed(whole, folder, caplog):
+    Path("all.vcf").write_bytes(Path("calls.vcf").read_bytes())
     to_tabix(), to_cram()
     calls, reads = Path("calls.vcf.gz").read_bytes(), Path("reads.cram").read_bytes()
     shorter = noisy_genome(1)
@@ -137,7 +137,9 @@ def test_an_index_of_an_earlier_vcf_or_cram_is_refused(whole, folder):
     Path("calls.vcf.gz").write_bytes(calls)
     Path("reads.cram").write_bytes(reads)
     refused("calls.vcf.gz.tbi: does not fit calls.vcf.gz", calls="calls.vcf.gz", regions="chr3")
-    refused("crai: does not fit reads.cram", "reads.cram", regions="chr3", reference="ref.fa")
+    found = phased("reads.cram", "all.vcf", regions="chr3")
+    assert rows_of(found) == [row for row in rows_of(whole) if row[0] == "chr3"]
+    assert "crai: does not fit reads.cram and is not used" in caplog.text
 
 
 def test_many_small_contigs(toy, folder):

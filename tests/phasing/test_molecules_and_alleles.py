@@ -8,7 +8,7 @@ from toy import NEXT_BASE, REFERENCE, Read, Record, call_of, rows_of, snv
 
 import hapwec_cli
 from hapwec_cli.evidence import collecting, stretches
-from hapwec_cli.formats.bam import alignments
+from hapwec_cli.formats.bam import indexed
 
 WITH_AND_WITHOUT = pytest.mark.parametrize("reference", [[], ["-r", "ref.fa"]])
 
@@ -156,7 +156,7 @@ def test_a_long_contig_comes_out_the_same_however_it_is_streamed(toy, folder, mo
     assert summary.samples["S"].phased > 2800
     monkeypatch.setattr(stretches, "_HELD_OBSERVATIONS", 300)
     monkeypatch.setattr(collecting, "_STEP_OBSERVATIONS", 100)
-    monkeypatch.setattr(alignments, "_SPAN_BYTES", 5_000)
+    monkeypatch.setattr(indexed, "_SPAN_BYTES", 5_000)
     for reads in ("reads.bam", "reads.sam"):
         hapwec_cli.assemble(reads, "calls.vcf", "pieces.vcf", threads=3)
         assert (folder / "pieces.vcf").read_bytes() == (folder / "whole.vcf").read_bytes()

@@ -1,112 +1,91 @@
-"""CRAM and SAM, turned into a stream of BAM records by htslib."""
+"""Parts of a CRAM or SAM, turned into BAM records by htslib.
+
+Each part is a small, whole file, so any thread can have one decoded. The thread waits while a
+child process works, so a job has no more children than threads, however many files it reads.
+"""
 
 import os
-import subprocess
-import threading
-from collections import deque
-from contextlib import ExitStack, suppress
-from pathlib import Path
-from typing import BinaryIO, cast
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from typing import BinaryIO
+from weakref import WeakKeyDictionary
+
+import numpy as np
 
 from hapwec_cli.errors import HapwecError
-from hapwec_cli.formats.bam.stream import BamStream
-from hapwec_cli.formats.files.bgzf import EOF_BLOCK, is_bgzf, tail_of, truncated
-from hapwec_cli.formats.files.htslib import STANDARD_OUTPUT, Tool
-from hapwec_cli.formats.files.text import read_pieces
+from hapwec_cli.formats.bam.header import BamHeader, parse_bam_header
+from hapwec_cli.formats.bam.stream import HEADROOM
+from hapwec_cli.formats.files.bgzf import OFFSET_BITS, inflate_range, truncated
+from hapwec_cli.formats.files.htslib import RepeatingTool
+from hapwec_cli.formats.files.opening import scratch_full
 
-CRAM_EOF = bytes.fromhex(
-    "0f000000ffffffff0fe0454f4600000000010005bdd94f0001000606010001000100ee63014b"
-)
-_CRAM_2_EOF = bytes.fromhex("e0454f460000000001000001000606010001000100")
-_MAX_CONTAINER_HEADER = 4096
-_SAM_COLUMNS = 11
-_READ_BYTES, _TAIL_READS = 1 << 17, 64
+_HEADERS_PER_PART = 4  # htslib reads the header again for each part, which must outweigh it
+_idle_by_job: WeakKeyDictionary[ExitStack, list["_Child"]] = WeakKeyDictionary()
 
 
-def is_plain_text(start: bytes) -> bool:
-    return not start.startswith((b"CRAM", b"\x1f\x8b"))
+class DecodingError(HapwecError):
+    def __init__(self, name: str, cause: str, messages: str) -> None:
+        super().__init__(f"{name}: truncated or corrupt ({cause}); copy or make it again")
+        self.cause, self.messages = cause, messages
 
 
-def check_ending(name: str, start: bytes, tail: bytes) -> None:
-    """Stop unless a file with this start and tail is whole. htslib only warns when it is not."""
-    if start.startswith(b"CRAM"):
-        whole = tail.endswith((CRAM_EOF, _CRAM_2_EOF)) or start[4:6] < b"\2\1"
-    elif start.startswith(b"\x1f\x8b"):
-        whole = tail.endswith(EOF_BLOCK) or not is_bgzf(start)
-    elif not (whole := tail.endswith(b"\n") or _last_line_is_full(tail)):
-        raise HapwecError(
-            f"{name}: truncated in its last record; if it is whole, end it with a newline"
-        )
-    if not whole:
-        raise truncated(name)
+class Decoder:
+    """Of one file. Files that are opened with the same `cleanup` share their children."""
+
+    def __init__(self, name: str, options: Sequence[str], cleanup: ExitStack) -> None:
+        self._name, self._options = name, options
+        self._idle = _idle_by_job.setdefault(cleanup, [])
+        self._children = cleanup.enter_context(ExitStack())
+
+    def header(self, parts: Iterable[bytes]) -> BamHeader:
+        """Of a file that has no records."""
+        content = b"".join(run[HEADROOM:].tobytes() for run in self.runs(parts, 0))
+        if header := parse_bam_header(content, self._name):
+            return header
+        raise truncated(self._name)
+
+    def runs(self, parts: Iterable[bytes], header_size: int) -> Iterator[np.ndarray]:
+        """The records of the file that `parts` make up, as `whole_records` takes them."""
+        try:
+            child = self._idle.pop()
+        except IndexError:
+            child = _Child(self._children)
+        if cause := child.decode(parts, self._options):
+            raise DecodingError(self._name, cause, child.tool.messages())
+        end = os.fstat(child.output.fileno()).st_size << OFFSET_BITS
+        for run in inflate_range(child.output, self._name, 0, end, HEADROOM):
+            skipped = min(header_size, len(run) - HEADROOM)
+            header_size -= skipped
+            yield run[skipped:]
+        self._idle.append(child)
 
 
-def _last_line_is_full(tail: bytes) -> bool:
-    """Whether it has the fields of the SAM line before, with a last tag that is no shorter."""
-    before, last = (line.rstrip().split(b"\t") for line in (b"\n" + tail).split(b"\n")[-2:])
-    if len(last) != len(before) or len(last) < _SAM_COLUMNS:
-        return False
-    return len(last) == _SAM_COLUMNS or len(last[-1]) >= len(before[-1])
+def part_size(usual: int, header: BamHeader) -> int:
+    return max(usual, _HEADERS_PER_PART * len(header.text))
 
 
-def decode(
-    file: BinaryIO, name: str, start: bytes, options: list[object], cleanup: ExitStack
-) -> BamStream:
-    """`options` end with the file's path, or with "-" for a pipe that `start` was read from."""
-    piped = options[-1] == "-"
-    if not piped:
-        check_ending(name, start, tail_of(file, len(CRAM_EOF)))
-    tool = Tool(
-        cleanup,
-        *("samtools", "view", "--no-PG", "-u", "-o", STANDARD_OUTPUT, *options),
-        stdin=subprocess.PIPE if piped else subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-    )
-    ending: deque[bytes] = deque(maxlen=_TAIL_READS)
-    if piped:
-        pump = (os.dup(file.fileno()), start, tool.process.stdin, ending)
-        threading.Thread(target=_pump, args=pump, daemon=True).start()
+class _Child:
+    def __init__(self, cleanup: ExitStack) -> None:
+        self._input, self.output = (cleanup.enter_context(_shared_file()) for _ in range(2))
+        self.tool = RepeatingTool(cleanup, pass_fds=(self._input.fileno(), self.output.fileno()))
 
-    def explain_failure() -> None:
-        cause = tool.failure()
-        if cause and start.startswith(b"CRAM") and _blames_reference(tool.messages()):
-            raise HapwecError(
-                f"{name}: the reference for this CRAM is missing or wrong ({cause});"
-                " give the FASTA that it was made with, using --reference"
-            )
-        if cause and "no SQ lines" in tool.messages():
-            raise HapwecError(f"{name}: this SAM has no header; keep it with samtools view -h")
-        if cause:
-            raise HapwecError(f"{name}: truncated or corrupt ({cause}); copy or make it again")
-        if piped:
-            check_ending(name, start, b"".join(ending.copy()))
-
-    return BamStream(cast(BinaryIO, tool.process.stdout), name, b"", explain_failure)
+    def decode(self, parts: Iterable[bytes], options: Sequence[str]) -> str | None:
+        """Why it failed, if it did."""
+        try:
+            self._input.seek(0)
+            self._input.writelines(parts)
+            self._input.truncate()
+            self._input.seek(0)
+        except OSError as error:
+            raise scratch_full(error) from error
+        self.output.seek(0)
+        self.output.truncate()
+        source, target = (f"/dev/fd/{file.fileno()}" for file in (self._input, self.output))
+        return self.tool.run("samtools", "view", "--no-PG", "-u", *options, "-o", target, source)
 
 
-def cram_index_fits(index: Path, file: BinaryIO) -> bool:
-    """Whether the last slice that the index lists is the last in the file."""
-    lines = b"".join(read_pieces(index, str(index))).splitlines()
-    try:
-        end = max((sum(map(int, line.split(b"\t")[3:6])) for line in lines), default=0)
-    except ValueError:
-        return False
-    unlisted = os.fstat(file.fileno()).st_size - len(CRAM_EOF) - end
-    return 0 <= unlisted < _MAX_CONTAINER_HEADER
-
-
-def _blames_reference(messages: str) -> bool:
-    return any(word in messages for word in ("reference", "MD5"))
-
-
-def _pump(source: int, data: bytes, pipe: BinaryIO, ending: deque[bytes]) -> None:
-    text, blank = is_plain_text(data), b""
-    with suppress(OSError), pipe:
-        while data:
-            ending.append(data)
-            data = blank + data
-            end = len(data.rstrip()) if text else len(data)  # htslib refuses blank last lines
-            pipe.write(memoryview(data)[:end])
-            blank = data[end:]
-            data = os.read(source, _READ_BYTES)
-    os.close(source)
+def _shared_file() -> BinaryIO:
+    if hasattr(os, "memfd_create"):  # Linux keeps it off the disk
+        return open(os.memfd_create("hapwec"), "r+b")
+    return tempfile.TemporaryFile()

@@ -7,17 +7,18 @@ from typing import NamedTuple
 import numpy as np
 
 from hapwec_cli.formats.files.bgzf import OFFSET_BITS
+from hapwec_cli.model.loci import locus_at, position_of
 
 BAI_LIMIT = 1 << 29
 _WINDOW_BITS, _DEPTH, _COUNTS_BIN = 14, 5, 37450
-_KEY, _START, _END, _MAPPED, _UNMAPPED = range(5)  # of a chunk; its key is (contig << 32) + bin
+_KEY, _START, _END, _MAPPED, _UNMAPPED = range(5)  # of a chunk; its key is locus_at(contig, bin)
 
 
 class IndexPart(NamedTuple):
     """What some consecutive records add to an index."""
 
     chunks: np.ndarray
-    windows: np.ndarray  # (contig << 32) + window, wherever a record reaches a new one
+    windows: np.ndarray  # locus_at(contig, window), wherever a record reaches a new one
     window_starts: np.ndarray  # and that record's virtual offset
 
     def moved(self, shift: int) -> "IndexPart":
@@ -25,9 +26,12 @@ class IndexPart(NamedTuple):
         return IndexPart(chunks, self.windows, self.window_starts + shift)
 
 
+_NOTHING = IndexPart(np.empty((0, 5), np.int64), np.empty(0, np.int64), np.empty(0, np.int64))
+
+
 def index_part(spans: np.ndarray, offsets: np.ndarray) -> IndexPart:
     """`spans` gives each record's `contig`, `start`, `end` and whether it is `mapped`."""
-    origins, mapped = spans["contig"].astype(np.int64) << 32, spans["mapped"]
+    origins, mapped = locus_at(spans["contig"], 0), spans["mapped"]
     first = np.clip(spans["start"], 0, BAI_LIMIT - 1) >> _WINDOW_BITS
     last = np.maximum(np.minimum(spans["end"] - 1, BAI_LIMIT - 1) >> _WINDOW_BITS, first)
     shifts = (np.frexp(first ^ last)[1] + 2) // 3 * 3  # of the smallest bin that holds both
@@ -37,9 +41,9 @@ def index_part(spans: np.ndarray, offsets: np.ndarray) -> IndexPart:
 
 
 def bai_bytes(parts: Sequence[IndexPart], contigs: int) -> bytes:
-    chunks, windows, starts = map(np.concatenate, zip(*parts, strict=True))
+    chunks, windows, starts = map(np.concatenate, zip(_NOTHING, *parts, strict=True))
     chunks, (windows, starts) = _merged(chunks), _advances(windows, starts)
-    origins = np.arange(contigs + 1) << 32
+    origins = locus_at(np.arange(contigs + 1), 0)
     bounds, reached = np.searchsorted(chunks[:, _KEY], origins), np.searchsorted(windows, origins)
     content = [b"BAI\1", struct.pack("<i", contigs)]
     for contig in range(contigs):
@@ -71,9 +75,10 @@ def _advances(windows: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.n
 
 def _bins(chunks: np.ndarray) -> bytes:
     bins, firsts, counts = np.unique(
-        chunks[:, _KEY] & 0xFFFFFFFF, return_index=True, return_counts=True
+        position_of(chunks[:, _KEY]), return_index=True, return_counts=True
     )
-    listed = np.insert(chunks[:, [_START, _END]].ravel(), 2 * firsts, bins + (counts << 32))
+    headers = np.column_stack([bins, counts]).astype("<u4").view("<i8").ravel()
+    listed = np.insert(chunks[:, [_START, _END]].ravel(), 2 * firsts, headers)
     totals = chunks[:, _START].min(), chunks[:, _END].max(), *chunks[:, _MAPPED:].sum(0)
     counted = struct.pack("<II4Q", _COUNTS_BIN, 2, *totals)
     return struct.pack("<i", len(bins) + 1) + listed.tobytes() + counted

@@ -3,7 +3,11 @@
 import os
 import struct
 import sys
+import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import chain
 from typing import Any, BinaryIO
 
 import deflate
@@ -20,6 +24,8 @@ MAX_PAYLOAD = 0xFF00  # leaves room for data that does not compress
 OFFSET_BITS = 16  # a virtual offset is (block's place in the file << 16) | place in the block
 _MAGIC, _SIZE_FIELD = 0x04088B1F, 0x00024342
 _FIXED_HEADER, _TRAILER = 12, 8
+_RUN_BYTES = 1 << 21  # of content: enough to outweigh Python's share, and it stays in the cache
+_USUAL_RATIO = 8  # of content to stored bytes; runs of blocks that hold more are split
 
 # Called from a kernel, the libdeflate inside the wheel fills our buffer directly and never waits
 # for the GIL. Not every wheel exports it, and then its public call is used, 10% to 14% slower.
@@ -27,6 +33,16 @@ _LIBRARY = getattr(sys.modules.get("deflate._deflate"), "__file__", "")
 _new_decompressor = external_function(_LIBRARY, "libdeflate_alloc_decompressor", np.intp, 0)
 _free_decompressor = external_function(_LIBRARY, "libdeflate_free_decompressor", np.int32, 1)
 _gunzip = external_function(_LIBRARY, "libdeflate_gzip_decompress", np.int32, 6)
+
+
+class DamagedBlock(HapwecError):
+    def __init__(self, name: str) -> None:
+        super().__init__(*corrupt(name).args)
+
+
+class WrongOffset(HapwecError):
+    def __init__(self, name: str) -> None:
+        super().__init__(*corrupt(name, "no block starts where one should").args)
 
 
 def is_bgzf(start: bytes) -> bool:
@@ -49,48 +65,77 @@ def ends_with(file: BinaryIO, marker: bytes) -> bool:
     return tail_of(file, len(marker)) == marker
 
 
+def first_content(start: bytes, size: int = 4096) -> bytes:
+    """About the first `size` bytes of what a file holds, given its first bytes as stored."""
+    if not start.startswith(b"\x1f\x8b"):
+        return start
+    content = b""
+    with suppress(zlib.error):
+        while start and len(content) < size:
+            member = zlib.decompressobj(wbits=31)
+            content += member.decompress(start, size)
+            start = member.unused_data
+    return content
+
+
 def inflate(blocks: np.ndarray, name: str, headroom: int = 0) -> np.ndarray:
     """The content of the whole blocks in `blocks`, checksums verified, after `headroom` bytes."""
-    used, size = _measure(blocks, len(blocks))
+    used, size = _measure(blocks, len(blocks), sys.maxsize)
     content = np.empty(headroom + size, np.uint8)
     fill = _inflate if _new_decompressor and _free_decompressor and _gunzip else _inflate_publicly
     if used < 0 or not fill(blocks, used, content[headroom:]):
-        raise corrupt(name)
+        raise DamagedBlock(name)
     return content
 
 
 def read_blocks(file: BinaryIO, name: str, start: bytes, size: int) -> Iterator[np.ndarray]:
-    """Runs of whole blocks of about `size` bytes, from `start` and then `file`, to its end."""
-    rest, ending = start, b""
-    while data := rest + (more := file.read(size)):
-        used, _ = _measure(as_array(data), len(data))
-        if used < 0:
-            raise corrupt(name)
-        if not used and not more:
-            raise truncated(name)
-        if used:
-            ending = data[max(used - len(EOF_BLOCK), 0) : used]
-            yield as_array(data)[:used]
-        rest = data[used:]
-    if ending != EOF_BLOCK:
+    """Runs of whole blocks of up to about `size` bytes, from `start` and then all of `file`."""
+    rest, ending = b"", b""
+    for more in chain([start], iter(partial(file.read, size), b"")):
+        data = as_array(rest + more)
+        while used := _measure(data, len(data), _USUAL_RATIO * size)[0]:
+            if used < 0:
+                raise DamagedBlock(name)
+            ending = data[max(used - len(EOF_BLOCK), 0) : used].tobytes()
+            yield data[:used]
+            data = data[used:]
+        rest = data.tobytes()
+    if rest or ending != EOF_BLOCK:
         raise truncated(name)
 
 
-def read_range(file: BinaryIO, name: str, start: int, end: int) -> np.ndarray | None:
-    """The content between two virtual offsets, or None if they are not offsets in this file."""
-    first, skip = divmod(start, MAX_BLOCK)
+def inflate_range(
+    file: BinaryIO, name: str, start: int, end: int, headroom: int = 0
+) -> Iterator[np.ndarray]:
+    """The content between two virtual offsets, in runs that each follow `headroom` bytes."""
+    at, skip = divmod(start, MAX_BLOCK)
     last, keep = divmod(end, MAX_BLOCK)
-    if not 0 <= first <= last <= os.fstat(file.fileno()).st_size:
+    if not 0 <= at <= last <= os.fstat(file.fileno()).st_size:
+        raise WrongOffset(name)
+    stop, blocks = last + (keep > 0), as_array(b"")
+    while at < stop:
+        used, size = _measure(blocks, stop - at, _RUN_BYTES)
+        if not used:
+            blocks = as_array(os.pread(file.fileno(), min(stop - at, _RUN_BYTES) + MAX_BLOCK, at))
+            used, size = _measure(blocks, stop - at, _RUN_BYTES)
+        if used < 0 and (at > start >> OFFSET_BITS or is_bgzf(blocks[:64].tobytes())):
+            raise DamagedBlock(name)  # the offset is right, but the chain of blocks breaks after it
+        wanted = size
+        if at + used >= stop:
+            whole_blocks, wanted = _measure(blocks, last - at, _RUN_BYTES)
+            wanted += keep if at + whole_blocks == last else size + 1
+        if used <= 0 or wanted > size:
+            raise WrongOffset(name)
+        yield inflate(blocks[:used], name, headroom)[min(skip, wanted) : headroom + wanted]
+        at, blocks, skip = at + used, blocks[used:], 0
+
+
+def read_range(file: BinaryIO, name: str, start: int, end: int) -> np.ndarray | None:
+    """All of `inflate_range` at once, or None if these are not offsets in this file."""
+    try:
+        return as_array(b"".join(run.data for run in inflate_range(file, name, start, end)))
+    except WrongOffset:
         return None
-    blocks = as_array(os.pread(file.fileno(), last - first + MAX_BLOCK * (keep > 0), first))
-    used, size = _measure(blocks, last - first)
-    if used < 0 and is_bgzf(blocks[:64].tobytes()):
-        raise corrupt(name)  # the offset is right, but the chain of blocks breaks after it
-    if used != last - first:
-        return None
-    used, _ = _measure(blocks, used + (keep > 0))
-    content = inflate(blocks[: max(used, 0)], name)
-    return as_array(content[skip : size + keep].data) if size + keep <= len(content) else None
 
 
 def compress(content: bytes | np.ndarray, level: int = 6) -> bytes:
@@ -133,10 +178,13 @@ def _block_size(data: np.ndarray, at: int) -> int:
 
 
 @kernel
-def _measure(data: np.ndarray, limit: int) -> tuple[int, int]:
-    """Stored and inflated size of the whole blocks that start before `limit`; -1 if damaged."""
+def _measure(data: np.ndarray, limit: int, enough: int) -> tuple[int, int]:
+    """Stored and inflated size of the whole blocks that start before `limit`; -1 if damaged.
+
+    It stops early once they hold `enough`.
+    """
     at = total = 0
-    while at < limit:
+    while at < limit and total < enough:
         size = _block_size(data, at)
         if size == 0:
             break
@@ -164,7 +212,7 @@ def _inflate(data: np.ndarray, used: int, content: np.ndarray) -> bool:
 def _inflate_publicly(data: np.ndarray, used: int, content: np.ndarray) -> bool:
     at = filled = 0
     while at < used:
-        size, inflated = _measure(data[at:], 1)
+        size, inflated = _measure(data[at:], 1, 1)
         try:
             block = deflate.gzip_decompress(data[at : at + size].data)
         except (deflate.DeflateError, ValueError):

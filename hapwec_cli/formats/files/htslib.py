@@ -4,28 +4,38 @@ A child streams its output, can be stopped at once, cannot crash us on a damaged
 leaves on its standard error the real cause that pysam's exceptions lack.
 """
 
+import json
 import os
 import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
-from typing import Any
+from contextlib import ExitStack, suppress
+from typing import IO, Any, cast
 
 from hapwec_cli.formats.files.opening import scratch_folder
 
 STANDARD_OUTPUT = "/dev/fd/{output}"
 _URL = re.compile(r"URL=|[a-z0-9]+:+//|ftp:|https?:", re.IGNORECASE)
 _PROGRAM = """
-import importlib, os, sys, pysam
+import importlib, json, os, sys, pysam
 output = os.dup(1)
-tool, command, *arguments = sys.argv[1:]
-arguments = [f"/dev/fd/{output}" if word == "/dev/fd/{output}" else word for word in arguments]
-try:
-    getattr(importlib.import_module("pysam." + tool), command)(*arguments, catch_stdout=False)
-except pysam.SamtoolsError as error:
-    sys.exit(error.value.partition("stderr=")[2])
+def run(tool, command, *arguments):
+    arguments = [f"/dev/fd/{output}" if word == "/dev/fd/{output}" else word for word in arguments]
+    try:
+        getattr(importlib.import_module("pysam." + tool), command)(*arguments, catch_stdout=False)
+    except pysam.SamtoolsError as error:
+        sys.exit(error.value.partition("stderr=")[2])
+if sys.argv[1:]:
+    run(*sys.argv[1:])
+else:
+    for line in sys.stdin:
+        os.ftruncate(2, 0)
+        run(*json.loads(line))
+        os.write(output, b"\\n")
 """
+# glibc then keeps htslib's large buffers, which it would give back and fault in for each slice.
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(128 << 20)}
 
 
 class Tool:
@@ -39,9 +49,9 @@ class Tool:
         local = search if search and not _URL.search(search) else folder
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL} | streams
         command = [sys.executable, "-P", "-c", _PROGRAM, *map(str, arguments)]
-        environment = os.environ | {"REF_PATH": str(local), "TMPDIR": str(folder)}
+        environment = os.environ | _KEEP_MEMORY | {"REF_PATH": str(local), "TMPDIR": str(folder)}
         # Signals strike the main thread only, so none can come between a start and its cleanup.
-        with self._log.open("wb") as log, ThreadPoolExecutor(1) as thread:
+        with self._log.open("ab") as log, ThreadPoolExecutor(1) as thread:
             thread.submit(
                 self._start, cleanup, command, stderr=log, env=environment, **streams
             ).result()
@@ -67,5 +77,21 @@ class Tool:
     def stop(self) -> None:
         self.process.kill()
         self.process.wait()
-        if self.process.stdout:
-            self.process.stdout.close()
+        for pipe in filter(None, (self.process.stdin, self.process.stdout)):
+            with suppress(BrokenPipeError):
+                pipe.close()
+
+
+class RepeatingTool(Tool):
+    """A child that runs one command after another, until one fails."""
+
+    def __init__(self, cleanup: ExitStack, **options: Any) -> None:
+        super().__init__(cleanup, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options)
+
+    def run(self, *arguments: str) -> str | None:
+        """Why it failed, if it did."""
+        requests, replies = cast(tuple[IO[bytes], ...], (self.process.stdin, self.process.stdout))
+        with suppress(BrokenPipeError):
+            requests.write(f"{json.dumps(arguments)}\n".encode())
+            requests.flush()
+        return None if replies.readline() else self.failure() or "the decoder stopped"

@@ -14,6 +14,7 @@ from hapwec_cli.formats.files.bgzf import MAX_BLOCK, OFFSET_BITS
 from hapwec_cli.formats.files.binary import as_array, load_int32, load_int64, load_uint32
 from hapwec_cli.formats.files.output import FilePath
 from hapwec_cli.formats.files.text import read_pieces
+from hapwec_cli.model.loci import locus_at
 from hapwec_cli.runtime.kernels import kernel
 
 log = logging.getLogger(__name__)
@@ -84,8 +85,8 @@ def read_index(path: Path) -> Index:
         raise damaged
     chunks = chunks[np.argsort(chunks["start"][:found])]
     # In a sorted file, no chunk lies wholly before one that precedes it on its contig.
-    origin = np.cumsum(np.diff(chunks["contig"], prepend=0) != 0) << 32
-    low, high = (origin + np.minimum(chunks[edge], 1 << 31) for edge in ("low", "high"))
+    run = np.cumsum(np.diff(chunks["contig"], prepend=0) != 0)
+    low, high = (locus_at(run, np.minimum(chunks[edge], 1 << 31)) for edge in ("low", "high"))
     if (np.maximum.accumulate(low) >= high).any():
         raise damaged
     names = tabix[_TABIX_HEADER:].decode("utf-8", "surrogateescape").split("\0")[:-1]

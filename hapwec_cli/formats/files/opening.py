@@ -1,5 +1,6 @@
 """Opening an input, which may be a file, a pipe or standard input."""
 
+import io
 import os
 import shutil
 import stat
@@ -9,7 +10,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from hapwec_cli.errors import HapwecError
 from hapwec_cli.formats.files.output import FilePath, is_stream
@@ -51,6 +52,22 @@ def open_input(path: FilePath) -> BinaryIO:
     except OSError as error:
         advice = "its permissions" if isinstance(error, PermissionError) else "the name"
         raise HapwecError(f"{path}: cannot open: {error.strerror}; check {advice}") from error
+
+
+def resumed(start: bytes, file: BinaryIO) -> BinaryIO:
+    """A stream from its beginning, given the `start` that was read of it already."""
+    return io.BufferedReader(_Resumed(start, file))
+
+
+class _Resumed(io.RawIOBase):
+    def __init__(self, start: bytes, file: BinaryIO) -> None:
+        self._start, self._file = io.BytesIO(start), file
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        return self._start.readinto(buffer) or os.readv(self._file.fileno(), [buffer])
 
 
 def is_regular(file: BinaryIO) -> bool:

@@ -14,7 +14,13 @@ import numpy as np
 
 from hapwec_cli.errors import HapwecError
 from hapwec_cli.formats.contig_names import match_contigs, some_names
-from hapwec_cli.formats.files.bgzf import EOF_BLOCK, OFFSET_BITS, read_range
+from hapwec_cli.formats.files.bgzf import (
+    EOF_BLOCK,
+    OFFSET_BITS,
+    WrongOffset,
+    inflate_range,
+    read_range,
+)
 from hapwec_cli.formats.files.binary import as_array
 from hapwec_cli.formats.files.htslib import STANDARD_OUTPUT, Tool
 from hapwec_cli.formats.files.index import Index, find_index, read_index, spans
@@ -264,10 +270,9 @@ def _extract(
         try:
             with subset.open("wb") as out:
                 for start, end in ranges:
-                    content = read_range(file, name, start, end)
-                    if content is None:
-                        raise index.mismatch(name)
-                    out.write(content.data)
+                    out.writelines(run.data for run in inflate_range(file, name, start, end))
+        except WrongOffset as error:
+            raise index.mismatch(name) from error
         except OSError as error:
             raise scratch_full(error) from error
     return subset
