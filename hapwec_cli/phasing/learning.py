@@ -11,9 +11,11 @@ from hapwec_cli.phasing.evidence_model import UNLEARNED_CALLS, UNLEARNED_JOINS, 
 from hapwec_cli.phasing.levels import PHRED_PER_NAT
 from hapwec_cli.phasing.states import (
     FIRST_PRIORS,
+    HOMOZYGOUS,
     MEANS,
     MIRRORED_SHARE,
     MIRRORED_STATE,
+    NOISE,
     SLOPES,
     STATES,
     SitePriors,
@@ -22,7 +24,7 @@ from hapwec_cli.phasing.sweep import AS_PHASED, REVERSED, Beliefs, Haplotype
 from hapwec_cli.runtime.kernels import helper, kernel, widen
 
 _PRIOR_FAILURES = 3.0  # how many failures' worth of belief a stated rate carries
-_PRIOR_SITES = 100  # and how many sites' worth the first priors do
+_PRIOR_SITES = 30  # and how many sites' worth the first priors do
 _MOST_DOUBT = 0.01  # that other rows may leave of a junction, for a join to be judged by them
 _SETTLED = 1 - 1e-7  # so sure of a site that no one row matters
 
@@ -54,9 +56,12 @@ def learn_factors(
 
 def learn_site_priors(evidence: Evidence, beliefs: Beliefs) -> SitePriors:
     """One step of expectation maximisation. Which haplotype is first is arbitrary."""
+    # False calls come in runs, and a run says no more than one call of the sites elsewhere.
+    false = beliefs.verdicts[:, HOMOZYGOUS] + beliefs.verdicts[:, NOISE]
+    weights = 1 - false * np.append(0, false[:-1])
     states = _PRIOR_SITES * FIRST_PRIORS.states
     for context in range(CONTEXTS):
-        states[context] += beliefs.states[evidence.prior_rows == context].sum(0)
+        states[context] += (weights * (evidence.prior_rows == context)) @ beliefs.states
     states = states + states[:, MIRRORED_STATE]
     shares = _PRIOR_SITES * FIRST_PRIORS.shares + beliefs.shares.sum(0)
     shares = shares + shares[MIRRORED_SHARE]

@@ -8,6 +8,7 @@ from hapwec_cli.model.matrix import Phasing, ReadMatrix
 from hapwec_cli.model.phase import Reason
 from hapwec_cli.phasing.blocks import WeakJoins, grow_blocks
 from hapwec_cli.phasing.chains import DROPPED, chain_rows, no_chains
+from hapwec_cli.phasing.cluster_patterns import SUBCLONE, THIRD_COPY
 from hapwec_cli.phasing.confidence import cut_blocks, junction_qualities, site_qualities
 from hapwec_cli.phasing.evidence_model import FIRST_RATES, scaled_evidence, stated_evidence
 from hapwec_cli.phasing.learning import learn_factors, learn_site_priors
@@ -16,7 +17,7 @@ from hapwec_cli.phasing.multilevel import solve_multilevel
 from hapwec_cli.phasing.qualities import odds_of_quality
 from hapwec_cli.phasing.states import HOMOZYGOUS, NOISE, SUBCLONAL
 from hapwec_cli.phasing.sweep import REVERSED, Beliefs, Haplotype, own_message, sweep
-from hapwec_cli.phasing.third_copy import SUBCLONE, THIRD_COPY, find_strays
+from hapwec_cli.phasing.third_copy import find_strays
 
 _LEARNING_STEPS = 3
 

@@ -1,9 +1,7 @@
 """Telling which clusters of molecules are no haplotype, but a third copy or a subclone.
 
-Their private sites tie their molecules together as firmly as a haplotype's do, so the solver would
-take them for one. They show themselves at the sites between. Beside a haplotype, the other rows are
-one haplotype, with the opposite allele. Beside a third copy they are two. A subclone shows the same
-allele as one haplotype at every site, and adds neither depth nor clipped reads.
+Their private sites hold their molecules together as firmly as a haplotype's do, so the solver would
+take them for one. Both show at the sites between. A copy also adds depth, and often clipped reads.
 """
 
 import math
@@ -11,50 +9,38 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hapwec_cli.model.matrix import SUBSTITUTION, ReadMatrix
+from hapwec_cli.model.matrix import ReadMatrix
+from hapwec_cli.phasing.cluster_patterns import (
+    HAPLOTYPE,
+    SUBCLONE,
+    THIRD_COPY,
+    SiteEvidence,
+    new_site_evidence,
+    weigh_sites,
+)
 from hapwec_cli.phasing.clusters import (
-    ALL_ALT,
-    ALL_REF,
-    BOTH_ALLELES,
     LONGEST_PAUSE,
-    MEMBERS,
     NO_CLUSTER,
-    OTHERS,
     Tracing,
     enrol,
-    fit_site,
     new_tracing,
     reset_rows,
-    tempered,
     trace_clusters,
 )
-from hapwec_cli.phasing.levels import combine
 from hapwec_cli.runtime.kernels import helper, kernel
 
-HAPLOTYPE, THIRD_COPY, SUBCLONE = range(3)
-# Taking a haplotype for a copy loses its sites. Taking it for a subclone loses only some evidence.
-_PRIOR_LOG_ODDS = np.array([0.0, -8.0, -6.0])
-
-# How often a site shows each pattern. Rows: what the members show; columns: what the others show,
-# both in the order ALL_REF, ALL_ALT, BOTH_ALLELES. Real haplotypes have long runs of ALT, so
-# private sites are as common, 1 in 2, beside every kind of cluster.
-_TRUE_SITES = np.array(
-    [
-        [[0, 0.5, 0], [0.5, 0, 0], [0, 0, 0]],
-        [[0, 0.08, 0.35], [0.5, 0, 0.07], [0, 0, 0]],  # a copy mostly has the ancestral REF
-        [[0.1, 0, 0.15], [0.5, 0.1, 0.15], [0, 0, 0]],  # the other haplotype may be lost
-    ]
-)
-_FALSE_SITES = np.array([[0.3, 0.02, 0.15], [0.02, 0.1, 0.06], [0.1, 0.05, 0.2]])
-_FALSE_SHARES = np.array([0.1, 0.25])[:, None, None, None]  # of substitutions, and of indels
-_PATTERNS = (1 - _FALSE_SHARES) * _TRUE_SITES + _FALSE_SHARES * _FALSE_SITES
+# Log odds against a haplotype, in nats.
+_COPY_PRIOR = -8.0
+_SUBCLONE_PRIOR = -6.0  # a mistake here loses only some evidence, not the sites
+_RUNS_ON = -3.0  # that a copy's reads go on into a haplotype at one end, as those of a tandem do
+_ONE_HAPLOTYPE_UNSEEN = -8.0  # then the sites between look just as they do beside a haplotype
+_MOST_DEPTH_EVIDENCE = 5.0  # less than the prior, so that depth alone makes no copy
+_MOST_CLIP_EVIDENCE = 8.0  # at each end; one end alone may be a structural variant
 
 _LEAST_PRIVATE_SITES = 3  # fewer cannot outvote the true sites, and the states of sites suffice
 _LEAST_OTHER_ROWS = 3.5  # on average; fewer cannot show two haplotypes twice each
-_ODD_ROW = 0.5  # one row may be a chimera, which would look like a haplotype at site after site
 _EVEN_DEPTH = 0.35  # most median deviation of depth, as a share of it, for depth to mean copies
-_MOST_DEPTH_EVIDENCE = 5.0  # less than the prior, so that depth alone makes no copy
-_MOST_CLIP_EVIDENCE = 8.0  # at each end; one end alone may be a structural variant
+_COPY_DEPTH = 1.75  # of the typical depth, between a copy on one haplotype and on both
 _CLIPPED_IN_COPY = 0.7  # of a copy's reads at its outermost private site, if its flanks differ
 
 
@@ -64,37 +50,50 @@ class Strays(NamedTuple):
 
 
 class _Cluster(NamedTuple):
+    """Columns."""
+
     first: int  # of its private sites, and its name
     last: int
-    size: int
+    flank_first: int
+    flank_last: int
+
+
+class _Segment(NamedTuple):
+    """A run of a cluster's private sites, and the log odds that it is a copy."""
+
+    first: int
+    last: int
+    log_odds: float
+    clip_evidence: float  # the part of them that is from clipping
+
+
+class _Counts(NamedTuple):
+    """Of a segment. Depths are means over its private sites."""
+
+    private_sites: int
+    split_sites: int  # where the other rows show both alleles
+    depth: float
+    other_depth: float
 
 
 def find_strays(matrix: ReadMatrix, leans: np.ndarray, use_depth: bool) -> Strays:
-    """`leans` are those of molecules, and 0 for other rows."""
+    """`leans` are those of molecules, and 0 for other rows. They are overwritten."""
     clusters = trace_clusters(matrix, leans)
+    strays = Strays(np.zeros(len(matrix.rows), bool), np.full(len(clusters), HAPLOTYPE, np.uint8))
+    depth = _typical_depth(matrix, leans) if use_depth else 0.0
+    work = new_tracing(matrix), new_site_evidence(matrix), np.zeros(len(clusters), bool)
+    _classify(matrix, leans, clusters, _candidates(clusters), depth, *work, strays)
+    return strays
+
+
+def _candidates(clusters: np.ndarray) -> np.ndarray:
+    """Each one's first and last private site. The densest come first: once a copy is set aside,
+    the haplotypes beside it look as they should."""
     private = np.flatnonzero(clusters != NO_CLUSTER)[::-1]
     firsts, last_seen, sizes = np.unique(clusters[private], return_index=True, return_counts=True)
     lasts = private[last_seen]
-    # The densest first: once a copy is set aside, the haplotypes beside it look as they should.
     order = np.argsort((lasts - firsts + _LEAST_PRIVATE_SITES) / sizes, kind="stable")
-    candidates = np.column_stack([firsts, lasts, sizes])[
-        order[sizes[order] >= _LEAST_PRIVATE_SITES]
-    ]
-    strays = Strays(np.zeros(len(matrix.rows), bool), np.full(len(clusters), HAPLOTYPE, np.uint8))
-    depth = _typical_depth(matrix, leans) if use_depth else 0.0
-    kinships, log_odds = np.zeros(len(matrix.rows)), np.empty(3)
-    _classify(
-        matrix,
-        leans.copy(),
-        clusters,
-        candidates,
-        depth,
-        new_tracing(matrix),
-        kinships,
-        log_odds,
-        strays,
-    )
-    return strays
+    return np.column_stack([firsts, lasts])[order[sizes[order] >= _LEAST_PRIVATE_SITES]]
 
 
 def _typical_depth(matrix: ReadMatrix, leans: np.ndarray) -> float:
@@ -115,140 +114,153 @@ def _classify(
     candidates: np.ndarray,
     typical_depth: float,
     tracing: Tracing,
-    kinships: np.ndarray,
-    log_odds: np.ndarray,
+    sites: SiteEvidence,
+    ignored: np.ndarray,
     strays: Strays,
 ) -> None:
-    """`kinships` is work space: per row, the lean that it is on a subclone's own haplotype."""
-    entries, starts = matrix.entries, matrix.column_starts
+    entries, starts, memberships = matrix.entries, matrix.column_starts, tracing.memberships
     for number in range(len(candidates)):
-        cluster = _Cluster(candidates[number, 0], candidates[number, 1], candidates[number, 2])
-        first = max(cluster.first - LONGEST_PAUSE, 0)
-        last = min(cluster.last + LONGEST_PAUSE, len(clusters) - 1)
-        for index in range(starts[first], starts[last + 1]):
+        first, last = candidates[number, 0], candidates[number, 1]
+        flank_last = min(last + LONGEST_PAUSE, len(clusters) - 1)
+        cluster = _Cluster(first, last, max(first - LONGEST_PAUSE, 0), flank_last)
+        for index in range(starts[cluster.flank_first], starts[flank_last + 1]):
             if strays.foreign_rows[entries[index].row]:
                 leans[index] = 0.0
-        for column in range(cluster.first, cluster.last + 1):
-            if clusters[column] == cluster.first:
+        for column in range(cluster.flank_first, flank_last + 1):
+            ignored[column] = clusters[column] == first or strays.column_kinds[column] != HAPLOTYPE
+            if clusters[column] == first:
                 enrol(matrix, leans, column, tracing)
+        weigh_sites(matrix, leans, cluster.flank_first, flank_last, ignored, tracing, sites)
 
-        for kind in range(len(log_odds)):
-            log_odds[kind] = _PRIOR_LOG_ODDS[kind]
-        split_sites = 0
-        for column in range(first, last + 1):
-            if clusters[column] != cluster.first and fit_site(matrix, leans, column, tracing):
-                _weigh_pattern(
-                    tracing, int(matrix.columns[column].context != SUBSTITUTION), log_odds
-                )
-                if _others_are_split(tracing):
-                    log_odds[SUBCLONE] += _weigh_kinship(matrix, leans, column, tracing, kinships)
-                    split_sites += cluster.first < column < cluster.last
-        verdict = _verdict(
-            matrix, leans, clusters, cluster, split_sites, typical_depth, tracing, log_odds
-        )
+        segment = _likeliest_segment(matrix, clusters, cluster, sites, memberships)
+        counts = _count(matrix, leans, clusters, segment, sites, memberships)
+        kind = _judge(cluster, segment, counts, typical_depth, sites)
 
         for column in range(first, last + 1):
-            reset_rows(matrix, column, kinships)
-            if clusters[column] == cluster.first:
-                strays.column_kinds[column] = verdict
+            if clusters[column] != first:
+                continue
+            if kind == SUBCLONE or segment.first <= column <= segment.last:
+                strays.column_kinds[column] = kind
+            if strays.column_kinds[column] == THIRD_COPY:
                 for index in range(starts[column], starts[column + 1]):
-                    if verdict == THIRD_COPY and tracing.memberships[entries[index].row] > 0:
-                        strays.foreign_rows[entries[index].row] = True
-                reset_rows(matrix, column, tracing.memberships)
+                    strays.foreign_rows[entries[index].row] |= memberships[entries[index].row] > 0
+            reset_rows(matrix, column, memberships)
 
 
 @helper
-def _weigh_pattern(tracing: Tracing, is_indel: int, log_odds: np.ndarray) -> None:
-    fits = tracing.fits
-    for kind in range(len(log_odds)):
-        likelihood = 0.0
-        for others_show in range(3):
-            others_fit = fits[OTHERS, others_show]
-            if kind == HAPLOTYPE and others_show != BOTH_ALLELES:
-                others_fit *= max(_ODD_ROW / tracing.worst_fits[others_show], 1.0)
-            for members_show in range(3):
-                prior = _PATTERNS[is_indel, kind, members_show, others_show]
-                likelihood += prior * fits[MEMBERS, members_show] * others_fit
-        log_odds[kind] += math.log(likelihood)
+def _total(values: np.ndarray, first: int, last: int) -> float:
+    total = 0.0
+    for column in range(first, last + 1):
+        total += values[column]
+    return total
 
 
 @helper
-def _others_are_split(tracing: Tracing) -> bool:
-    others = tracing.fits[OTHERS]
-    return others[BOTH_ALLELES] > others[ALL_REF] + others[ALL_ALT]
+def _likeliest_segment(
+    matrix: ReadMatrix,
+    clusters: np.ndarray,
+    cluster: _Cluster,
+    sites: SiteEvidence,
+    memberships: np.ndarray,
+) -> _Segment:
+    """By its sites and its clipped ends, in one pass (Kadane's algorithm)."""
+    left_flank = max(_total(sites.for_copy, cluster.flank_first, cluster.first), _RUNS_ON)
+    right_flank = max(_total(sites.for_copy, cluster.last, cluster.flank_last), _RUNS_ON)
+    best = _Segment(cluster.first, cluster.first, -math.inf, 0.0)
+    open_first, open_log_odds, open_clips = cluster.first, -math.inf, 0.0
+    outer_clips = 0.0
+    for column in range(cluster.first, cluster.last + 1):
+        open_log_odds += sites.for_copy[column]
+        if clusters[column] != cluster.first:
+            continue
+        start_clips, end_clips = _clip_evidence(matrix, column, memberships)
+        starting = start_clips + (left_flank if column == cluster.first else _RUNS_ON)
+        ending = end_clips + (right_flank if column == cluster.last else _RUNS_ON)
+        if starting > open_log_odds:
+            open_first, open_log_odds, open_clips = column, starting, start_clips
+        if open_log_odds + ending >= best.log_odds:
+            best = _Segment(open_first, column, open_log_odds + ending, open_clips + end_clips)
+        outer_clips += start_clips * (column == cluster.first) + end_clips * (
+            column == cluster.last
+        )
+    if outer_clips > _MOST_CLIP_EVIDENCE:  # clipped at both ends, so all of it or none is a copy
+        log_odds = max(best.log_odds, outer_clips + _ONE_HAPLOTYPE_UNSEEN)
+        return _Segment(cluster.first, cluster.last, log_odds, outer_clips)
+    return best
 
 
 @helper
-def _weigh_kinship(
-    matrix: ReadMatrix, leans: np.ndarray, column: int, tracing: Tracing, kinships: np.ndarray
-) -> float:
-    """Log odds, against chance, that the members side with the same other rows as before."""
-    members = tracing.fits[MEMBERS]
-    allele = (members[ALL_ALT] - members[ALL_REF]) / (members[ALL_ALT] + members[ALL_REF] + 1)
-    vote = 0.0
-    for index in range(matrix.column_starts[column], matrix.column_starts[column + 1]):
-        row = matrix.entries[index].row
-        if tracing.memberships[row] < 0:
-            likeness = allele * tempered(leans[index])
-            vote += likeness * kinships[row]
-            kinships[row] = tempered(combine(kinships[row], likeness))
-    return math.log(1 + tempered(vote))
-
-
-@helper
-def _verdict(
+def _count(
     matrix: ReadMatrix,
     leans: np.ndarray,
     clusters: np.ndarray,
-    cluster: _Cluster,
-    split_sites: int,
-    typical_depth: float,
-    tracing: Tracing,
-    log_odds: np.ndarray,
-) -> int:
-    """Add what depth and clipping say to `log_odds`, and choose."""
-    other_rows = 0
-    for column in range(cluster.first, cluster.last + 1):
-        if clusters[column] == cluster.first:
+    segment: _Segment,
+    sites: SiteEvidence,
+    memberships: np.ndarray,
+) -> _Counts:
+    private_sites = split_sites = rows = other_rows = 0
+    for column in range(segment.first, segment.last + 1):
+        split_sites += sites.others_split[column]
+        if clusters[column] == clusters[segment.first]:
+            private_sites += 1
             for index in range(matrix.column_starts[column], matrix.column_starts[column + 1]):
-                membership = tracing.memberships[matrix.entries[index].row]
-                other_rows += membership < 0 and leans[index] != 0
-    other_depth = other_rows / cluster.size
-    if other_depth < _LEAST_OTHER_ROWS:
-        log_odds[THIRD_COPY] = min(
-            log_odds[THIRD_COPY], log_odds[HAPLOTYPE] + _PRIOR_LOG_ODDS[THIRD_COPY]
-        )
-    if typical_depth:
-        # Poisson odds of full against half depth, halved since real depth varies more.
-        by_depth = (other_depth * math.log(2) - typical_depth / 2) / 2
-        log_odds[THIRD_COPY] += min(by_depth, _MOST_DEPTH_EVIDENCE)
-    by_clips = _clip_evidence(matrix, cluster.first, tracing.memberships, False)
-    by_clips += _clip_evidence(matrix, cluster.last, tracing.memberships, True)
-    log_odds[THIRD_COPY] += by_clips
-    # Beside a copy, each haplotype sees two others too. The copy is the furthest from REF.
-    furthest = cluster.size * (4 if by_clips > _MOST_CLIP_EVIDENCE else 1) > split_sites
-    if furthest and log_odds[THIRD_COPY] > max(log_odds[HAPLOTYPE], log_odds[SUBCLONE]):
-        return THIRD_COPY
-    if log_odds[SUBCLONE] > max(log_odds[HAPLOTYPE], log_odds[THIRD_COPY]):
-        return SUBCLONE
-    return HAPLOTYPE
+                rows += leans[index] != 0
+                other_rows += leans[index] != 0 and memberships[matrix.entries[index].row] < 0
+    return _Counts(private_sites, split_sites, rows / private_sites, other_rows / private_sites)
 
 
 @helper
-def _clip_evidence(matrix: ReadMatrix, column: int, memberships: np.ndarray, at_end: bool) -> float:
-    """Log odds from the rows at one end of a cluster: are its own clipped, unlike the others?"""
-    members = clipped_members = others = clipped_others = 0
+def _judge(
+    cluster: _Cluster, segment: _Segment, counts: _Counts, typical_depth: float, sites: SiteEvidence
+) -> int:
+    """Whether the segment is a copy, or the whole cluster a subclone."""
+    copy = segment.log_odds
+    subclone = _total(sites.for_subclone, cluster.flank_first, cluster.flank_last)
+    subclonal_segment = _total(sites.for_subclone, segment.first, segment.last)
+    if counts.other_depth < _LEAST_OTHER_ROWS:
+        copy = min(copy, segment.clip_evidence)
+        subclone = subclonal_segment = 0.0
+    if typical_depth:
+        # Poisson odds of the raised depth against the typical, halved since real depth varies more.
+        by_depth = counts.depth * math.log(_COPY_DEPTH) - typical_depth * (_COPY_DEPTH - 1)
+        copy += min(by_depth / 2, _MOST_DEPTH_EVIDENCE)
+    if _SUBCLONE_PRIOR + subclone > max(_COPY_PRIOR + copy, 0.0):
+        return SUBCLONE
+    # Beside a copy, each haplotype sees two others too. The copy is the furthest from REF.
+    clipped_at_both_ends = segment.clip_evidence > _MOST_CLIP_EVIDENCE
+    furthest = counts.private_sites * (4 if clipped_at_both_ends else 1) > counts.split_sites
+    likeliest = _COPY_PRIOR + copy > max(_SUBCLONE_PRIOR + subclonal_segment, 0.0)
+    enough = counts.private_sites >= _LEAST_PRIVATE_SITES
+    return THIRD_COPY if furthest and likeliest and enough else HAPLOTYPE
+
+
+@helper
+def _clip_evidence(matrix: ReadMatrix, column: int, memberships: np.ndarray) -> tuple[float, float]:
+    """Log odds that a copy starts at this private site, and that it ends there."""
+    members = member_starts = member_ends = others = other_starts = other_ends = 0
     for index in range(matrix.column_starts[column], matrix.column_starts[column + 1]):
-        number = matrix.entries[index].row
-        clipped = matrix.rows[number].clipped_end if at_end else matrix.rows[number].clipped_start
-        if memberships[number] > 0:
+        row = matrix.rows[matrix.entries[index].row]
+        if memberships[matrix.entries[index].row] > 0:
             members += 1
-            clipped_members += clipped
+            member_starts += row.clipped_start
+            member_ends += row.clipped_end
         else:
             others += 1
-            clipped_others += clipped
+            other_starts += row.clipped_start
+            other_ends += row.clipped_end
+    return (
+        _odds_of_clips(member_starts, members, other_starts, others),
+        _odds_of_clips(member_ends, members, other_ends, others),
+    )
+
+
+@helper
+def _odds_of_clips(clipped: int, members: int, clipped_others: int, others: int) -> float:
+    """Are the members clipped, unlike the others? Unclipped ones are no evidence against a copy."""
+    if not clipped:
+        return 0.0
     usual = (clipped_others + 0.25) / (others + 3)  # a prior of one read in twelve
     raised = usual + _CLIPPED_IN_COPY * (1 - usual)
-    log_odds = clipped_members * math.log(raised / usual)
-    log_odds += (members - clipped_members) * math.log(1 - _CLIPPED_IN_COPY)
+    log_odds = clipped * math.log(raised / usual)
+    log_odds += (members - clipped) * math.log(1 - _CLIPPED_IN_COPY)
     return min(max(log_odds, 0.0), _MOST_CLIP_EVIDENCE)
