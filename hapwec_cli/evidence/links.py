@@ -16,6 +16,7 @@ _MAX_SPLIT_GAP = 100_000  # between the parts of a split read: nearly all struct
 _MAX_MATE_GAP = 50_000  # above any mate-pair library
 MAX_BARCODE_GAP = 50_000  # as in the tools of linked reads; further off it is another molecule
 _WHOLE_CONTIG = 2**31
+_SHARED_BY_PARTS = 50  # the two ends of a break may have this many bases in common
 
 # Clipping a read moves its POS by up to its length, and may leave its mate's PNEXT as it was.
 MIDPOINT_SLACK = 150
@@ -54,6 +55,17 @@ def _are_mates(one: Row, other: Row) -> bool:
 
 
 @helper
+def _are_two_copies(one: Row, other: Row) -> bool:
+    """Parts of one read that overlap on the reference are from two copies of a duplication."""
+    if one.start == other.start and one.end == other.end:
+        return False
+    overlap = min(one.end, other.end) - max(one.start, other.start)
+    return (
+        overlap > _SHARED_BY_PARTS and one.molecule == other.molecule and not _are_mates(one, other)
+    )
+
+
+@helper
 def _longest_gap(earlier: Row, later: Row) -> int:
     join = join_between(earlier, later)
     if join == SAME_ALIGNMENT:
@@ -83,7 +95,7 @@ def _slot_of(observations: np.ndarray, seen: Row, barcodes: bool, latest: np.nda
     while latest[slot] != NO_LINK:
         other = observations[latest[slot]]
         other_key = _key(other, barcodes)
-        if other_key == key:
+        if other_key == key and not _are_two_copies(seen, other):
             return slot
         if has_midpoint and _are_mates(seen, other) and same_template(key, other_key):
             mate_slot = slot

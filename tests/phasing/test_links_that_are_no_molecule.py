@@ -13,7 +13,7 @@ from hapwec_cli.evidence.agreement import agreement
 from hapwec_cli.evidence.matrix_builder import build_matrix
 from hapwec_cli.model.loci import locus_at
 from hapwec_cli.model.matrix import DNA, RNA
-from hapwec_cli.model.observations import OBSERVATION, SPLICED
+from hapwec_cli.model.observations import OBSERVATION, SECOND_READ, SPLICED
 
 SEEDS = pytest.mark.parametrize("seed", range(2))
 
@@ -205,6 +205,16 @@ def test_all_reads_of_a_library_with_spliced_ones_are_rna():
     seen["flags"][0] = SPLICED
     sources = build_matrix(seen, np.arange(2), locus_at(np.arange(2), 5)).rows["source"]
     assert sources.tolist() == [RNA, DNA] * 20 + [DNA] * 40
+
+
+def test_parts_that_overlap_on_the_reference_are_rows_of_their_own_but_mates_are_one():
+    seen = np.zeros(4, OBSERVATION)
+    seen["site"], seen["start"], seen["end"] = [0, 0, 1, 1], [0, 300] * 2, [900, 1200] * 2
+    assert (
+        build_matrix(seen, np.arange(2), np.array([400, 500])).entries["row"].tolist() == [0, 1] * 2
+    )
+    seen["flags"] = [0, SECOND_READ] * 2
+    assert build_matrix(seen, np.arange(2), np.array([400, 500])).entries["row"].tolist() == [0, 0]
 
 
 def test_agreement_is_the_odds_of_an_urn_against_chance():
