@@ -1,5 +1,6 @@
 """A diploid individual: its variants, the false calls among them, and their files."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -91,13 +92,19 @@ def write_reference(folder: Path, sequences: dict[str, str]) -> None:
     pysam.faidx(str(folder / "ref.fa"))
 
 
-def write_vcf(path: Path, lengths: dict[str, int], records: list[str], compress: bool) -> None:
+def write_vcf(
+    path: Path,
+    lengths: dict[str, int],
+    records: list[str],
+    compress: bool,
+    samples: Sequence[str] = ("sample",),
+) -> None:
     header = [
         "##fileformat=VCFv4.2",
         '##FILTER=<ID=PASS,Description="All filters passed">',
         *(f"##contig=<ID={name},length={length}>" for name, length in lengths.items()),
         '##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">',
-        "#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\tsample",
+        "#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\t" + "\t".join(samples),
     ]
     path.write_text("\n".join(header + records) + "\n")
     if compress:

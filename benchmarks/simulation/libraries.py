@@ -46,6 +46,17 @@ def long_reads(
             yield reads.sam_single(f"{contig}_{number}", contig, read, random)
 
 
+def short_pairs(
+    contig: str, pair: list[Chromosome], bases: int, random: Generator
+) -> Iterator[str]:
+    count = bases // (2 * MATE_LENGTH)
+    distances, sides = _mate_distances(count, random), random.integers(2, size=count)
+    lefts = random.integers(_room(pair) - distances)
+    firsts, seconds = (_mates(pair, sides, ends, random) for ends in (lefts, lefts + distances))
+    for number, mates in enumerate(zip(firsts, seconds, strict=True)):
+        yield reads.sam_pair(f"{contig}_{number}", contig, *mates)
+
+
 def hi_c(contig: str, pair: list[Chromosome], bases: int, random: Generator) -> Iterator[str]:
     """Contacts fall as 1 / distance, and the farther, the more often join the two homologues."""
     count, room = bases // (2 * MATE_LENGTH), _room(pair)

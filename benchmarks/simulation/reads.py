@@ -151,13 +151,15 @@ def sam_pair(
     return lines
 
 
-def write_bam(path: Path, sequences: dict[str, str], lines: Iterable[str]) -> None:
+def write_bam(
+    path: Path, sequences: dict[str, str], lines: Iterable[str], sample: str = "sample"
+) -> None:
     """Sort and index SAM records."""
     with TemporaryDirectory(dir=path.parent) as folder:
         unsorted = Path(folder, "unsorted.sam")
         with unsorted.open("w") as sam:
             sam.writelines(f"@SQ\tSN:{name}\tLN:{len(sequences[name])}\n" for name in sequences)
-            sam.write("@RG\tID:rg\tSM:sample\n")
+            sam.write(f"@RG\tID:rg\tSM:{sample}\n")
             sam.writelines(lines)
         pysam.sort("--no-PG", "-o", str(path), str(unsorted))
     pysam.index(str(path))
