@@ -38,7 +38,7 @@ _MOST_DEPTH_EVIDENCE = 5.0  # less than the prior, so that depth alone makes no 
 _MOST_CLIP_EVIDENCE = 8.0  # at each end; one end alone may be a structural variant
 
 _LEAST_PRIVATE_SITES = 3  # fewer cannot outvote the true sites, and the states of sites suffice
-_LEAST_OTHER_ROWS = 3.5  # on average; fewer cannot show two haplotypes twice each
+_LEAST_ROWS = 3.5  # on average; fewer cannot show two haplotypes twice each, and may be chimeras
 _EVEN_DEPTH = 0.35  # most median deviation of depth, as a share of it, for depth to mean copies
 _COPY_DEPTH = 1.75  # of the typical depth, between a copy on one haplotype and on both
 _CLIPPED_IN_COPY = 0.7  # of a copy's reads at its outermost private site, if its flanks differ
@@ -217,8 +217,9 @@ def _judge(
     copy = segment.log_odds
     subclone = _total(sites.for_subclone, cluster.flank_first, cluster.flank_last)
     subclonal_segment = _total(sites.for_subclone, segment.first, segment.last)
-    if counts.other_depth < _LEAST_OTHER_ROWS:
+    if counts.other_depth < _LEAST_ROWS:
         copy = min(copy, segment.clip_evidence)
+    if min(counts.other_depth, counts.depth - counts.other_depth) < _LEAST_ROWS:
         subclone = subclonal_segment = 0.0
     if typical_depth:
         # Poisson odds of the raised depth against the typical, halved since real depth varies more.
