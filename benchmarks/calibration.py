@@ -8,14 +8,14 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
-import pysam
 from scipy.stats import binomtest
 
 from benchmarks.cases import Case, add_folders
 from benchmarks.paper.markdown import table
 from benchmarks.tools import assemble_case
-from hapwec_cli.commands.compare import _chain, _choose_samples, _on_contigs_of
-from hapwec_cli.formats.vcf.phased_calls import POSITION_MASK, read_calls
+from hapwec_cli.evaluation.matching import read_pair, shared_sites
+from hapwec_cli.evaluation.switches import find_errors
+from hapwec_cli.formats.vcf.phase_sets import find_blocks
 from hapwec_cli.formats.vcf.reader import open_vcf
 from hapwec_cli.runtime.plotting import new_figure
 
@@ -57,39 +57,26 @@ class Band(NamedTuple):
         ]
 
 
-def stated_chances(phased: Path, sample: str) -> dict[tuple[str, int], tuple[float, float]]:
-    """By contig and position: the chance that the site is wrong, and the switches that are
-    expected from the start of its block to it."""
-    chances, switches = {}, defaultdict(float)
-    with pysam.VariantFile(str(phased)) as records:
-        for record in records:
-            if (call := record.samples[sample]).get("PQ") is not None:
-                block = record.contig, call["PS"]
-                if call.get("JQ") is not None:
-                    switches[block] += 10 ** (-call["JQ"] / 10)
-                chances[record.contig, record.pos] = 10 ** (-call["PQ"] / 10), switches[block]
-    return chances
-
-
 def outcomes(case: Case) -> Iterator[tuple[str, float, bool]]:
     """The field, stated chance and outcome of each site and link that `hapwec compare` scores."""
     with TemporaryDirectory() as folder:
         assemble_case(case, phased := Path(folder, "phased.vcf"))
-        with open_vcf(case.truth, []) as true_vcf, open_vcf(phased, []) as vcf:
-            true_column, column = _choose_samples(true_vcf, None, vcf, None)
-            truth, calls = read_calls(true_vcf, true_column), read_calls(vcf, column)
-        chances = stated_chances(phased, calls.sample)
-    chain = _chain(truth.table, _on_contigs_of(truth, calls, "the truth", case.name))
-    sites, switches = np.transpose(
-        [chances[truth.contigs[place >> 32], place & POSITION_MASK] for place in chain.loci]
-    )
+        with open_vcf(case.truth) as true_vcf, open_vcf(phased) as vcf:
+            truth, calls = read_pair([true_vcf], None, [vcf], None)
+    shared = shared_sites(truth, calls)
+    errors = find_errors(shared)
+    sites = 10 ** (calls.table["site_quality"][shared.rows] / -10)
+    junctions = 10 ** (calls.table["junction_quality"] / -10)  # next to 0 where none is given
+    members, _ = find_blocks(calls.table).members()
+    switches = np.zeros(len(junctions))
+    switches[members] = np.cumsum(junctions[members])
     # A link that passes over sites which the truth lacks has all their junctions in it.
-    links = np.diff(switches, prepend=0)
-    for index in np.flatnonzero(~chain.opens):
-        yield "JQ", links[index], chain.switches[index]
+    links = np.diff(switches[shared.rows], prepend=0)
+    for index in np.flatnonzero(~shared.opens):
+        yield "JQ", links[index], errors.switches[index]
     # Only a site with a neighbour on each side can be seen to be flipped.
-    for index in np.flatnonzero(~chain.opens & ~np.roll(chain.opens, -1)):
-        yield "PQ", sites[index], chain.flips[index]
+    for index in np.flatnonzero(~shared.opens & ~np.roll(shared.opens, -1)):
+        yield "PQ", sites[index], errors.flips[index]
 
 
 def find_bands(origin: str, cases: list[Case]) -> list[Band]:
@@ -139,7 +126,6 @@ def main() -> None:
         add_folders(parser, f"--{origin}")
     parser.add_argument("--plot", type=Path, help="draw the bands in this PNG file")
     given = parser.parse_args()
-    pysam.set_verbosity(0)  # htslib warns of harmless faults in the headers of real calls
     bands = [band for origin in STYLES for band in find_bands(origin, getattr(given, origin))]
     if not bands:
         parser.error("give --simulated or --real folders that have a truth")

@@ -10,11 +10,15 @@ from hapwec_cli.cli import reporting
 @click.command("compare")
 @click.argument("truth")
 @click.argument("phased")
+@reporting.also
+@click.option(
+    "--truth-also", multiple=True, metavar="FILE", help="More calls of the truth. Repeatable."
+)
 @reporting.sample
 @click.option("--truth-sample", metavar="NAME", help="Its name in TRUTH, if that differs.")
 @reporting.regions
 @click.option("--tsv", metavar="FILE", help="Write the scores here, tab-separated.")
-@click.option("--bed", metavar="FILE", help="Write the place of each switch and flip here.")
+@click.option("--bed", metavar="FILE", help="Write the position of each switch and flip here.")
 def command(**arguments: Any) -> None:
     """Count the errors of a phasing against the truth.
 

@@ -5,6 +5,12 @@ from collections.abc import Iterable
 import click
 
 sample = click.option("--sample", metavar="NAME", help="The sample, if the VCF has several.")
+also = click.option(
+    "--also",
+    multiple=True,
+    metavar="FILE",
+    help="More calls that were phased with these, such as structural variants. Repeatable.",
+)
 regions = click.option(
     "--region",
     "regions",

@@ -14,13 +14,20 @@ from hapwec_cli.cli import options, reporting
     "-r", "--reference", required=True, metavar="FASTA", help="The reference of the calls."
 )
 @options.output
+@reporting.also
 @reporting.sample
 @reporting.regions
+@click.option(
+    "--whole",
+    is_flag=True,
+    help="Spell each region, or else each contig, from end to end if it lies in one block.",
+)
+@click.option("--include-filtered", is_flag=True, help="Also use calls that failed a FILTER.")
 @options.quiet
 def command(quiet: bool, **arguments: Any) -> None:
-    """Write both haplotypes of each block as FASTA.
+    """Write the haplotypes of each block as FASTA.
 
-    PHASED is a VCF or BCF from any tool, or - for standard input. A pair runs from its block's
+    PHASED is a VCF or BCF from any tool, or - for standard input. A record runs from its block's
     first site to its last. Heterozygous calls in between that are not of the block become N.
 
     \b

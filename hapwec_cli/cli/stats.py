@@ -9,6 +9,7 @@ from hapwec_cli.cli import reporting
 
 @click.command("stats")
 @click.argument("phased")
+@reporting.also
 @reporting.sample
 @reporting.regions
 @click.option("--tsv", metavar="FILE", help="Write the table here, in the columns MultiQC reads.")

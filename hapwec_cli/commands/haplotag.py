@@ -30,8 +30,8 @@ from hapwec_cli.formats.files.opening import (
 )
 from hapwec_cli.formats.files.output import FilePath
 from hapwec_cli.formats.tables.plain import open_drafts, percent
+from hapwec_cli.formats.vcf.call_sets import read_samples
 from hapwec_cli.formats.vcf.header import to_bytes
-from hapwec_cli.formats.vcf.phased_calls import read_calls
 from hapwec_cli.runtime.progress import progress_bar
 from hapwec_cli.runtime.workers import Workers
 from hapwec_cli.tagging.records import LIST_HEADER, label_records, list_lines, retag
@@ -123,7 +123,7 @@ def haplotag(
 
 def _decide(inputs: Inputs, min_quality: int, identity_check: bool, path: Path) -> None:
     """The decisions go to disk: a genome of short reads has tens of millions."""
-    phased = PhasedSites(read_calls(inputs.vcf, column).table for column in inputs.columns)
+    phased = PhasedSites(calls.table for calls in read_samples([inputs.vcf], inputs.columns))
     if not phased.count:
         log.warning(f"{inputs.vcf.name} has no phased calls; run hapwec assemble first")
     identity = IdentityCheck(inputs.samples, inputs.vcf.name)

@@ -18,14 +18,13 @@ from hapwec_cli.formats.files.binary import join_rows
 from hapwec_cli.formats.files.opening import several
 from hapwec_cli.formats.files.output import FilePath
 from hapwec_cli.formats.tables.plain import aligned, open_drafts, printable
+from hapwec_cli.formats.vcf.call_sets import choose_sample
 from hapwec_cli.formats.vcf.lines import ALT, REF
 from hapwec_cli.formats.vcf.phased_calls import (
     CALL,
     NOT_GIVEN,
     PHASED,
-    UNPHASED,
     call_batches,
-    choose_sample,
 )
 from hapwec_cli.inspection.picture import draw_reads
 from hapwec_cli.model.matrix import ReadMatrix
@@ -145,15 +144,17 @@ def _find_variants(
 ) -> tuple[np.ndarray, list[_Variant]]:
     """The region's heterozygous calls, and the two that were asked for."""
     tables, found = [np.empty(0, CALL)], [list[_Variant]() for _ in wanted]
-    for batch, calls in call_batches(inputs.vcf, column, {}):
-        heterozygous = calls["state"] >= UNPHASED
-        tables.append(calls.compress(heterozygous))
+    for batch, calls in call_batches(inputs.vcf, [column], {}):
+        calls = calls.compress(calls["ploidy"] == 2)
+        tables.append(calls)
+        rows = np.searchsorted(batch.ordinals, calls["record"])
         for options, (_, position, alt) in zip(found, wanted, strict=True):
-            for row in np.flatnonzero(heterozygous & (batch.positions == position)).tolist():
+            here = batch.positions[rows] == position
+            for call, row in zip(calls[here], rows[here].tolist(), strict=True):
                 texts = [batch.column(row, REF), *batch.column(row, ALT).split(",")]
                 options += [
-                    _Variant(f"{batch.place(row)} {texts[0]}>{texts[allele]}", calls[row], allele)
-                    for allele in sorted({int(calls[row][side]) for side in ("first", "second")})
+                    _Variant(f"{batch.place(row)} {texts[0]}>{texts[allele]}", call, allele)
+                    for allele in sorted(call["alleles"][:2].tolist())
                     if allele and (alt or texts[allele]).upper() == texts[allele].upper()
                 ]
     for options, (contig, position, alt) in zip(found, wanted, strict=True):
@@ -191,7 +192,7 @@ def _judge(
     carries, errors = np.zeros((2, len(matrix.rows)), np.int64), np.zeros((2, len(matrix.rows)))
     for side, (_, call, allele) in enumerate(pair):
         own = matrix.entries[matrix.entries["column"] == columns[side]]
-        is_higher = allele == max(call["first"], call["second"])
+        is_higher = allele == call["alleles"].max()
         carries[side, own["row"]] = (
             (2 * own["allele"].astype(int) - 1) * (own["quality"] > 0) * (1 if is_higher else -1)
         )
@@ -246,7 +247,7 @@ def _by_block(
     path = _in_block(calls, columns)
     if not np.isin(columns, path).all():
         return UNRESOLVED, None
-    sides = {call["first"] == allele for _, call, allele in pair}
+    sides = {call["alleles"][0] == allele for _, call, allele in pair}
     qualities = np.append(calls["site_quality"][columns], calls["junction_quality"][path[1:]])
     # An even number of switches does no harm.
     error = (1 - np.prod(1 - 2 * np.minimum(ERROR_OF_QUALITY[qualities], 0.5))) / 2

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from hapwec_cli import __version__
-from hapwec_cli.evaluation.blocks import Blocks
+from hapwec_cli.evaluation.statistics import Statistics
 from hapwec_cli.formats.tables.plain import printable, readable
-from hapwec_cli.formats.vcf.phased_calls import NOT_GIVEN, PHASED, POSITION_MASK, Calls
+from hapwec_cli.formats.vcf.call_sets import Calls
+from hapwec_cli.formats.vcf.phase_sets import Blocks
+from hapwec_cli.formats.vcf.phased_calls import NOT_GIVEN, PHASED
 from hapwec_cli.runtime.plotting import new_figure, save_figure, short_label
 
 _MOST_CONTIGS, _TOP_QUALITY = 40, 60
@@ -17,13 +19,16 @@ _BLUE, _ORANGE, _GREY = "#2b6cb0", "#e08a1e", "#e2e5e9"
 _MEANINGS = {
     "no_reads": "no usable read covers the site",
     "no_link": "no read reaches another heterozygous site",
-    "weak_link": "the reads tie it to its neighbours too weakly",
+    "weak_link": "the reads link it to its neighbours too weakly",
     "looks_homozygous": "the reads show one allele only",
-    "conflicting_reads": "its alleles do not follow the two haplotypes",
+    "conflicting_reads": "its alleles do not follow the haplotypes",
     "third_copy": "it marks reads from a collapsed duplication",
     "overlap": "it overlaps another call that it cannot be ordered with",
     "filtered": "the record failed a FILTER",
-    "unsupported_allele": "an allele is symbolic or too long",
+    "unsupported_allele": "an allele is of a kind that reads cannot show",
+    "wrong_dosage": "the reads show its alleles in other numbers than its genotype has",
+    "high_ploidy": "its ploidy is over 8",
+    "not_diploid": "an earlier release, which phased only diploids, left it",
     "no_reason_given": "the record has no UR field",
     "alone_in_its_set": "it is marked as phased, but with no other site",
 }
@@ -52,11 +57,11 @@ class Report:
         name: str,
         calls: Calls,
         blocks: Blocks,
-        lengths: list[float],
-        rows: list[list[object]],
-        reasons: dict[str, int],
+        lengths: np.ndarray,
+        statistics: Statistics,
     ) -> str:
-        """`lengths` are the contigs', or NaN. `rows` is a table with its totals last."""
+        """`lengths` are the contigs', or NaN."""
+        rows, reasons = statistics.rows(), statistics.reasons
         title = escape(printable(f"Phasing of {calls.sample}"))
         meanings = [[why, count, _MEANINGS.get(why, "")] for why, count in reasons.items()]
         return "\n".join(
@@ -67,6 +72,7 @@ class Report:
                 f"<title>{title}</title><style>{_STYLE}</style><h1>{title}</h1>",
                 f"<p>{escape(printable(name))}, measured by hapwec {__version__}."
                 " Lengths are in bases; <i>covered</i> counts those inside a block.</p>",
+                *(f"<p>{escape(note)}</p>" for note in statistics.notes()),
                 _table([rows[0], rows[-1], *rows[1:-1]], "contigs"),
                 "<h2>Blocks along each chromosome</h2>",
                 _draw_map(self._map, calls, blocks, lengths),
@@ -106,13 +112,12 @@ def _bases(count: float, _: object = None) -> str:
     return f"{count / size:g} {unit}" if count else "0"
 
 
-def _draw_map(figure: Any, calls: Calls, blocks: Blocks, lengths: list[float]) -> str:
+def _draw_map(figure: Any, calls: Calls, blocks: Blocks, lengths: np.ndarray) -> str:
     from matplotlib.collections import PolyCollection
 
     if not calls.contigs:
         return "<p>There are no records.</p>"
-    extents, loci = np.nan_to_num(lengths, nan=1), calls.table["locus"]
-    np.maximum.at(extents, loci >> 32, loci & POSITION_MASK)
+    extents = np.maximum(np.nan_to_num(lengths, nan=1), calls.last_positions)
     shown = np.sort(np.argsort(-extents, kind="stable")[:_MOST_CONTIGS])
     drawn = (blocks.sizes > 1) & np.isin(blocks.contigs, shown)
     firsts, lasts = blocks.firsts[drawn], blocks.lasts[drawn]

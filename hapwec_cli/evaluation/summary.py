@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hapwec_cli.evaluation.grouped import n50
 from hapwec_cli.evidence.site_store import Group
 from hapwec_cli.formats.contig_names import some_names
 from hapwec_cli.model.loci import contig_of, locus_at
@@ -98,16 +99,9 @@ class Tally:
                 counts[Reason.PHASED],
                 unphased,
                 len(spans),
-                n50(spans, int(spans.sum())),
+                n50(spans),
             )
         return summaries
-
-
-def n50(lengths: np.ndarray, total: int) -> int:
-    """The length at which the longest first reach half of `total`, or 0 if they never do."""
-    ordered = np.sort(lengths)[::-1]
-    found = np.searchsorted(np.cumsum(ordered), total / 2)
-    return int(ordered[found]) if found < len(ordered) else 0
 
 
 def peak_memory_mb() -> int:

@@ -39,7 +39,7 @@ def plan_contigs(
                 f"{file.name}: its header names no contigs; align the reads first, or keep their"
                 " header with samtools view -h"
             )
-        spelling = _match(vcf, last_position, file.header.contig_lengths, file.name)
+        spelling = same_contigs(vcf, last_position, file.header.contig_lengths, file.name)
         number_of = {name: number for number, name in enumerate(file.header.contig_lengths)}
         numbers[file] = np.array(
             [number_of.get(spelling.get(n, ""), ABSENT) for n in names], np.int64
@@ -65,7 +65,7 @@ def plan_contigs(
         log.warning(f"the reads have no contig {missing}; calls there stay unphased")
     spelling = {}
     if reference:
-        spelling = _match(
+        spelling = same_contigs(
             vcf, last_position, reference.contig_lengths, f"the reference {reference.name}"
         )
         if lacking := [
@@ -78,9 +78,10 @@ def plan_contigs(
     return ContigPlan(names, numbers, [spelling.get(name) for name in names])
 
 
-def _match(
+def same_contigs(
     vcf: Vcf, last_position: Mapping[str, int], lengths: Mapping[str, int], other: str
 ) -> dict[str, str]:
+    """The name that each of the VCF's contigs has in `other`, checked against its length there."""
     declared = vcf.header.contig_lengths
     spelling = match_contigs({**last_position, **declared}, lengths)
     if last_position and not spelling:

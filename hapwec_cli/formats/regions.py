@@ -29,6 +29,10 @@ class Region(NamedTuple):
     name: str = ""
 
 
+def whole_contig(name: str) -> Region:
+    return Region(name, -1, MAX_POSITION)  # POS 0 marks a telomere
+
+
 def read_bed(path: FilePath) -> list[Region]:
     name, regions = display_name(path), []
     with ExitStack() as cleanup:
@@ -59,7 +63,7 @@ def parse_regions(texts: Iterable[FilePath], contigs: Collection[str]) -> list[R
         if text not in contigs and (is_file or text.endswith((".bed", ".bed.gz"))):
             regions += read_bed(text)
         elif text in contigs or not found:
-            regions.append(Region(text, -1, MAX_POSITION))  # POS 0 marks a telomere
+            regions.append(whole_contig(text))
         else:
             contig, first, dash, last = found.groups()
             start = int(first.replace(",", ""))
@@ -84,6 +88,13 @@ class RegionSet:
             elif start < end:
                 edges += [start, end]
         self.edges = {contig: np.array(edges, np.int64) for contig, edges in merged.items()}
+
+    @classmethod
+    def whole(cls, contigs: Iterable[str]) -> "RegionSet":
+        return cls(map(whole_contig, contigs))
+
+    def ranges(self, contig: str) -> list[list[int]]:
+        return np.reshape(self.edges.get(contig, ()), (-1, 2)).tolist()
 
     def holds(self, contig: str, positions: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.edges.get(contig, ()), positions, "right") % 2 == 1

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from hapwec_cli.formats.vcf.phased_calls import PHASED, POSITION_MASK
+from hapwec_cli.formats.vcf.phased_calls import PHASED
+from hapwec_cli.model.loci import position_of
 from hapwec_cli.model.matrix import ReadMatrix
 from hapwec_cli.runtime.plotting import save_figure
 
@@ -42,7 +43,7 @@ def draw_reads(
     kept = slice(reached.min(), reached.max() + 1)
     scores, calls, shown, columns = scores[:, kept], calls[kept], shown[kept], columns - kept.start
 
-    lower, higher = (pick(calls["first"], calls["second"]) for pick in (np.minimum, np.maximum))
+    lower, higher = (pick(*calls["alleles"][:, :2].T) for pick in (np.minimum, np.maximum))
     seen = np.where(scores > 0, higher, lower)
     kinds = np.minimum(seen, 1)
     kinds[:, columns] = 2 * (seen[:, columns] == alleles)
@@ -57,7 +58,7 @@ def draw_reads(
     ends, filled = np.cumsum(sizes), np.flatnonzero(sizes)
     axes.hlines(ends[filled[:-1]], -0.5, len(shown) - 0.5, color="black", linewidth=1)
     axes.set_yticks((ends - sizes / 2)[filled], [f"{_GROUPS[k]} ({sizes[k]})" for k in filled])
-    positions = [f"{place & POSITION_MASK:,}" for place in calls["locus"].tolist()]
+    positions = [f"{position_of(locus):,}" for locus in calls["locus"].tolist()]
     axes.set_xticks(range(len(shown)), positions, rotation=90, fontsize=8)
     for column in columns:
         axes.get_xticklabels()[column].set(color=_COLOURS[2], fontweight="bold")
@@ -87,7 +88,7 @@ def _sorted_reads(
     anchor = columns[phased[columns].argmax()]
     member = phased & (calls["phase_set"] == calls["phase_set"][anchor])
     member[anchor] = True
-    votes = scores @ (member * np.sign(calls["first"] - calls["second"]))
+    votes = scores @ (member * np.sign(calls["alleles"][:, 0] - calls["alleles"][:, 1]))
     groups = np.select([votes > 0, votes < 0], [0, 1], 2)
     unassigned_by_allele = np.sign(scores[:, columns]).sum(1) * (groups == 2)
     ends = -covered[:, ::-1].argmax(1), covered.argmax(1)

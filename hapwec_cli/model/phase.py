@@ -25,6 +25,16 @@ class Reason(IntEnum):
     HIGH_PLOIDY = 12
 
 
+class Evidence(IntEnum):
+    """What a junction rests on. Files hold the lower-case name."""
+
+    UNSTATED = 0
+    READS = 1
+    RELATIVES = 2
+    SCAFFOLD = 3
+    PANEL = 4
+
+
 NOT_HETEROZYGOUS = len(Reason)  # in place of a reason, for a call that needs none
 NO_JUNCTION = 255  # the first site of a block is linked to nothing before it
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hapwec_cli.evaluation.blocks import find_blocks
 from hapwec_cli.evidence.collecting import END, Step
 from hapwec_cli.evidence.links import MAX_BARCODE_GAP
 from hapwec_cli.formats.files.binary import join_rows
+from hapwec_cli.formats.vcf.phase_sets import find_blocks
 from hapwec_cli.formats.vcf.phased_calls import PHASED
 from hapwec_cli.model.matrix import SUBSTITUTION
 from hapwec_cli.model.observations import ERROR_OF_QUALITY
@@ -46,7 +46,8 @@ class PhasedSites:
         self._samples = []
         for calls in tables:
             blocks, phased = find_blocks(calls), calls["state"] == PHASED
-            signs = np.sign(calls["first"] - calls["second"]).astype(np.int8) * phased
+            signs = np.sign(np.subtract(*calls["alleles"][:, :2].T)).astype(np.int8)
+            signs *= phased & (calls["ploidy"] == 2)
             sets = np.append(blocks.phase_sets, 0).astype(np.int32)[blocks.of_call]
             phase = Phase(signs, sets, calls["site_quality"].copy())
             self._samples.append((calls["record"].copy(), phase))
@@ -56,6 +57,7 @@ class PhasedSites:
         found = Phase(*(np.zeros(len(table), kind) for kind in (np.int8, np.int32, np.uint8)))
         for sample, (records, phase) in enumerate(self._samples):
             own = table["sample"] == sample
+            own &= np.isin(table["record"], records)
             rows = np.searchsorted(records, table["record"][own])
             for column, known in zip(found, phase, strict=True):
                 column[own] = known[rows]

@@ -16,7 +16,7 @@ def phase(toy, phase_sets=(1001,) * 4):
 
 
 def write_calls(name, rows, lengths=None, samples="S", keys="GT:PS"):
-    """Each row is contig, POS, REF, ALT and the samples' columns."""
+    """Each row is contig, POS, REF, ALT, the samples' columns, and perhaps INFO and FILTER."""
     lines = [
         "##fileformat=VCFv4.2",
         '##FORMAT=<ID=GT,Number=1,Type=String,Description="">',
@@ -24,9 +24,8 @@ def write_calls(name, rows, lengths=None, samples="S", keys="GT:PS"):
     ]
     lines += [f"##contig=<ID={contig},length={size}>" for contig, size in (lengths or {}).items()]
     lines += [f"{COLUMNS}\t{samples}"]
-    lines += [
-        f"{c}\t{at}\t.\t{ref}\t{alt}\t.\t.\t.\t{keys}\t{call}" for c, at, ref, alt, call in rows
-    ]
+    for contig, at, ref, alt, call, info, status, *_ in ((*row, ".", ".") for row in rows):
+        lines.append(f"{contig}\t{at}\t.\t{ref}\t{alt}\t.\t{status}\t{info}\t{keys}\t{call}")
     Path(name).write_text("\n".join(lines) + "\n")
     return name
 

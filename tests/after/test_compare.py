@@ -1,5 +1,6 @@
 import random
 from collections import defaultdict
+from itertools import permutations
 
 import pysam.bcftools
 import pytest
@@ -83,6 +84,86 @@ def test_scores_follow_their_definitions(folder, seed):
         own = ([row for row in rows if contig in (row[0], None)] for rows in (truth, given))
         scores = s.links, s.switches, s.flips, s.hamming, s.sites, s.false_heterozygotes, s.aunc_kb
         assert scores == literal_scores(*own)
+
+
+@pytest.mark.parametrize("swap_files", [False, True])
+@pytest.mark.parametrize(
+    "split, sites, flips",
+    [(["1|0:1", "0|1:1"], 3, 0), (["0|1:1", "1|0:1"], 3, 1), (["0|1:1", "0|1:1"], 2, 0)]
+    + [(["1|0:1", "0|1:2"], 2, 0), (["1|0:1", "0/1"], 2, 0)],
+)
+def test_two_alleles_on_two_lines_are_one_site(folder, split, sites, flips, swap_files):
+    first, last = ("c", 1, "A", "C", "0|1:1"), ("c", 90, "A", "C", "0|1:1")
+    joined = write_calls("joined.vcf", [first, ("c", 50, "AT", "CT,A", "1|2:1"), last])
+    apart = [("c", 50, "A", "C", split[0]), ("c", 50, "AT", "A", split[1])]
+    files = [joined, write_calls("apart.vcf", [first, *apart, last])]
+    totals = compare(*(files[::-1] if swap_files else files)).totals
+    assert (totals.sites, totals.flips, totals.switches) == (sites, flips, 0)
+
+
+def test_a_star_and_a_record_that_repeats_others_lose_no_site(folder):
+    plain = [("c", 1, "A", "C", "0|1"), ("c", 10, "T", "TCAG", "0|1"), ("c", 12, "A", "T", "1|0")]
+    repeat = ("c", 10, "TCAGCAG", "TCTGCAG,TCAGCAGCAG", "1|2")
+    write_calls("plain.vcf", [*plain, ("c", 30, "A", "T", "1|0")])
+    write_calls("more.vcf", [plain[0], repeat, *plain[1:], ("c", 30, "A", "T,*", "1|2")])
+    for truth, sites in ("plain.vcf", 4), ("more.vcf", 5):
+        totals = compare(truth, "more.vcf").totals
+        assert (totals.sites, totals.errors) == (sites, 0)
+
+
+def literal_polyploid_scores(block):
+    """The fewest errors, the fewest switches among them, and the wrong sites, by every matching."""
+    orders = list(permutations(range(len(block[0][0]))))
+    misfits = [[[found[h] for h in order] != true for order in orders] for true, found in block]
+    costs = [(0, 0)] * len(orders)
+    for wrong in misfits:
+        errors, switches = min(costs)
+        costs = [min(cost, (errors + 1, switches + 1)) for cost in costs]
+        costs = [(cost[0] + flip, cost[1]) for cost, flip in zip(costs, wrong, strict=True)]
+    return *min(costs), min(map(sum, zip(*misfits, strict=True)))
+
+
+def polyploid_block(chance, ploidy, size, noise):
+    order = chance.sample(range(ploidy), ploidy)
+    for _ in range(size):
+        true = chance.sample([0, 1, *chance.choices([0, 0, 0, 0, 1, 2], k=ploidy - 2)], ploidy)
+        if chance.random() < noise:
+            one, other = chance.sample(range(ploidy), 2)
+            order[one], order[other] = order[other], order[one]
+        flipped = chance.random() < noise
+        yield true, chance.sample(true, ploidy) if flipped else [true[h] for h in order]
+
+
+def write_pair(blocks):
+    for side, name in enumerate(["truth.vcf", "given.vcf"]):
+        rows = [
+            (f"c{number}", at, "A", "C,G", "|".join(map(str, site[side])))
+            for number, block in enumerate(blocks)
+            for at, site in enumerate(block, 1)
+        ]
+        write_calls(name, rows)
+
+
+@pytest.mark.parametrize("ploidy, blocks", [(3, 200), (4, 200), (5, 30), (6, 8), (8, 1)])
+def test_polyploid_errors_are_the_fewest_over_all_matchings(folder, ploidy, blocks):
+    chance = random.Random(ploidy)
+    sizes = [chance.randint(2, 25) if ploidy < 8 else 7 for _ in range(blocks)]
+    blocks = [list(polyploid_block(chance, ploidy, n, chance.choice([0.1, 0.3, 1]))) for n in sizes]
+    write_pair(blocks)
+    result = compare("truth.vcf", "given.vcf")
+    assert result.totals.errors > 0
+    for block, s in zip(blocks, result.contigs.values(), strict=True):
+        assert (s.errors, s.switches, s.hamming) == literal_polyploid_scores(block)
+
+
+def test_polyploid_errors_are_placed_and_a_wrong_dosage_is_false(folder):
+    true = [[int(h == k % 4) for h in range(4)] for k in range(24)]
+    found = [[b, a, c, d] if k >= 12 else [a, b, c, d] for k, (a, b, c, d) in enumerate(true)]
+    found[3], found[19], found[22] = [0, 0, 1, 0], [0, 0, 1, 1], [0, 0, 2, 0]
+    write_pair([list(zip(true, found, strict=True))])
+    totals = compare("truth.vcf", "given.vcf", bed="bed").totals
+    assert (totals.links, totals.false_heterozygotes) == (21, 2)
+    assert read_table("bed") == [["c0", "3", "4", "flip"], ["c0", "9", "11", "switch"]]
 
 
 def test_samples_regions_and_bcf(folder):

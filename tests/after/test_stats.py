@@ -3,6 +3,8 @@ import random
 import sys
 from collections import defaultdict
 from html.parser import HTMLParser
+from itertools import accumulate
+from statistics import median
 
 import pytest
 from phased_toys import read_table, write_calls
@@ -18,7 +20,7 @@ ROWS = [
     ("chr1", 700, "A", "C,G", "1|2:100:99:12:."),
     ("chr1", 800, "A", "C", "0|1:800"),
     ("chr1", 850, "A", "C", ".|1:100"),
-    ("chr1", 860, "A", "C", "0|1|1:100"),
+    ("chr1", 860, "A", "C", "0|.|1:100"),
     ("chr1", 870, "A", "C", "0|2:100"),
     ("chr2", 100, "A", "C", "0/1"),
 ]
@@ -41,6 +43,50 @@ def test_table_tsv_and_bed(folder):
         "600",
     ]
     assert succeed("stats", "calls.vcf", "--tsv", "-").stdout == (folder / "tsv").read_text()
+
+
+def test_blocks_of_any_ploidy(folder):
+    calls = ["0|1|1|2:1", "1|0|0|0:1", "0/0/1/1:.:.:.:wrong_dosage", "1|1|1|1:1", "0|1:1", "1|0:1"]
+    calls += ["|".join("010101011") + ":1", "/".join("0" * 8 + "1") + ":.:.:.:high_ploidy", "1"]
+    rows = [("c", 10 * k, "A", "C,G", call) for k, call in enumerate(calls, 1)]
+    result = stats(write_calls("calls.vcf", rows, keys=KEYS), bed="bed", html="page")
+    assert read_table("bed") == [["c", "9", "20", "1", "2"], ["c", "49", "60", "1", "2"]]
+    assert result.reasons == {"no_reason_given": 1, "wrong_dosage": 1, "high_ploidy": 1}
+    note = "heterozygous calls: 2 of ploidy 2, 3 of ploidy 4, 2 of ploidy 9"
+    assert note in result.lines() and note in Page(folder / "page").texts
+
+
+def test_parents_and_the_evidence_of_junctions_are_counted(folder):
+    calls = ["0|1:1:40:.", "0|1:1:40:reads", "1|0:1:.:panel", "1|0:1:35:panel", "0/1:.:40:panel"]
+    rows = [("c", at, "A", "C", call) for at, call in enumerate(calls, 1)]
+    result = stats(write_calls("calls.vcf", rows, keys="GT:PS:OQ:JE"))
+    assert (result.with_origin, result.junctions) == (3, {"reads": 1, "panel": 2})
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_each_contig_is_measured_as_if_alone(folder, seed):
+    chance, lengths = random.Random(seed), {f"c{k}": 300 * (k + 1) for k in range(8)}
+    rows = [
+        (contig, at, "A", chance.choice(["C", "AT"]), f"{genotype}:{at // 200}")
+        for contig, length in lengths.items()
+        for at in sorted(chance.sample(range(1, length), chance.randint(1, 30)))
+        for genotype in chance.choices(["0|1", "0/1", "1/1"], [4, 1, 1])
+    ]
+    for contig, measures in stats(write_calls("all.vcf", rows, lengths)).contigs.items():
+        blocks = defaultdict(list)
+        for _, at, *_ in (row for row in rows if row[0] == contig and "|" in row[4]):
+            blocks[at // 200].append(at)
+        spans = sorted((b[-1] - b[0] for b in blocks.values() if len(b) > 1), reverse=True)
+        assert repr(measures) == repr(stats("all.vcf", regions=contig).totals)
+        if spans:
+            reached = list(zip(spans, accumulate(spans), strict=True))
+            assert measures.bp_per_block_median == median(spans)
+            assert (measures.bp_per_block_min, measures.span_max) == (spans[-1], spans[0])
+            for n50, total in (
+                (measures.span_n50, sum(spans)),
+                (measures.block_n50, lengths[contig]),
+            ):
+                assert n50 == next((span for span, done in reached if 2 * done >= total), 0)
 
 
 def literal_pieces(blocks):

@@ -26,6 +26,8 @@ def write_rows(path: Path, rows: Iterable[Iterable[object]]) -> None:
 
 def printable(text: str) -> str:
     """A user's name with nothing in it that a terminal would obey or an encoder refuse."""
+    if text.isprintable():
+        return text
     return "".join(letter if letter.isprintable() else "\ufffd" for letter in text)
 
 

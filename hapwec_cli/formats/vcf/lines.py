@@ -10,6 +10,7 @@ from hapwec_cli.formats.files.binary import (
     SPACE,
     TAB,
     find_byte,
+    load_int32,
     load_uint8,
     load_uint16,
     parse_count,
@@ -23,6 +24,7 @@ COLON, COMMA, DOT, SLASH, BAR, HASH = b":,./|#"
 MISSING_ALLELE = -1
 FINE, WRONG_COLUMNS, BAD_POSITION, HEADER_LINE = range(4)
 GENOTYPE_KEY, PHASE_SET_KEY = (int.from_bytes(key, "little") for key in (b"GT", b"PS"))
+_PASS = int.from_bytes(b"PASS", "little")
 
 
 @dataclass(frozen=True)
@@ -129,6 +131,14 @@ def key_slot(text: np.ndarray, start: int, end: int, key: int) -> int:
             return slot
         start, slot = stop + 1, slot + 1
     return -1
+
+
+@helper
+def passes_filter(text: np.ndarray, line: np.ndarray) -> bool:
+    start, size = line[FILTER], line[INFO] - 1 - line[FILTER]
+    if size == len("PASS"):
+        return load_int32(text, start) == _PASS
+    return size == 0 or (size == 1 and text[start] == DOT)
 
 
 @helper

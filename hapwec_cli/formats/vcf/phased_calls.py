@@ -1,191 +1,319 @@
-"""Reading phase back out of a VCF, whichever tool wrote it."""
+"""Reading phase back out of a VCF, whichever tool wrote it, and whether in PS, PSL or HP."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from hapwec_cli.errors import HapwecError
-from hapwec_cli.formats.contig_names import some_names
-from hapwec_cli.formats.files.binary import (
-    TAB,
-    find_byte,
-    join_rows,
-    load_uint8,
-    mix,
-    parse_count,
-    same_bytes,
-)
+from hapwec_cli.formats.files.binary import TAB, find_byte, hash_bytes, mix, parse_count
 from hapwec_cli.formats.regions import MAX_POSITION
+from hapwec_cli.formats.vcf.genotypes import MALFORMED, malformed_genotype, read_genotype
 from hapwec_cli.formats.vcf.lines import (
     ALT,
+    BAR,
     COLON,
+    COMMA,
     DOT,
     FORMAT,
+    GENOTYPE_KEY,
     LINE_END,
     QUAL,
     REF,
     SAMPLES,
     VcfBatch,
     allele_text,
+    key_slot,
     nth_part,
-    parse_genotype,
+    passes_filter,
 )
 from hapwec_cli.formats.vcf.reader import Vcf
-from hapwec_cli.formats.vcf.rewrite import REASON_STARTS, REASON_TEXT
-from hapwec_cli.model.phase import NOT_HETEROZYGOUS
-from hapwec_cli.runtime.kernels import helper, kernel
+from hapwec_cli.formats.vcf.words import code_of, codes_of, read_word, which_word
+from hapwec_cli.model.alleles import is_sequence, trim
+from hapwec_cli.model.changes import STRUCTURAL_SIZE
+from hapwec_cli.model.loci import locus_at
+from hapwec_cli.model.matrix import MAX_PLOIDY
+from hapwec_cli.model.phase import Evidence, Reason
+from hapwec_cli.runtime.kernels import Row, helper, kernel
 
-# A call that is missing, partly missing or polyploid is OTHER; a haploid one is HOMOZYGOUS.
-OTHER, HOMOZYGOUS, UNPHASED, PHASED = range(4)
+# The state of a call. A haploid one is REFERENCE or HOMOZYGOUS, and one of a ploidy over
+# MAX_PLOIDY is never PHASED. A call with a missing allele, or in a gVCF's block, is NO_CALL.
+NO_CALL, REFERENCE, HOMOZYGOUS, UNPHASED, PHASED = range(5)
 NOT_GIVEN = 255
-POSITION_MASK = 0xFFFFFFFF
-_GT, _PS, _PQ, _JQ, _UR = (int.from_bytes(key) for key in (b"GT", b"PS", b"PQ", b"JQ", b"UR"))
-_LOWER_CASE, _STAR, _MAX_ALLELES = 0x20, ord("*"), 1 << 15
+NO_PHASE_SET = -1
 
 CALL = np.dtype(
     [
-        ("locus", np.int64),  # (contig << 32) + POS
-        ("site", np.int64),  # a hash of REF and ALT
-        ("alleles", np.int64),  # a hash of the two called sequences, in either order
-        ("record", np.int32),
-        ("phase_set", np.int32),  # negative if PS is missing or not a number
-        ("first", np.int16),
-        ("second", np.int16),
+        ("locus", np.int64),  # of POS, so counted from 1
+        ("record", np.int64),  # counted from 0 in its file
+        ("phase_set", np.int64),  # NO_PHASE_SET, or below that for a name that is no number
+        ("alleles", np.int16, MAX_PLOIDY),  # as the record numbers them, by haplotype
+        ("sample", np.int32),  # among those that were asked for
+        ("file", np.uint8),
+        ("ploidy", np.uint8),
         ("state", np.uint8),
-        ("swapped", np.bool_),  # orders the two sequences, however a file numbers them
-        ("substitution", np.bool_),
+        ("substitution", np.bool_),  # each of its alleles changes one base at most
+        ("structural", np.bool_),  # one is symbolic, or gains or loses STRUCTURAL_SIZE bases
+        ("passed", np.bool_),  # its FILTER
         ("site_quality", np.uint8),
         ("junction_quality", np.uint8),
-        ("reason", np.uint8),  # 0 if none is given
+        ("origin_quality", np.uint8),  # 0 if none is given, as are the next two
+        ("junction_evidence", np.uint8),
+        ("reason", np.uint8),
     ],
     align=True,
 )
 
-
-@dataclass(frozen=True)
-class Calls:
-    """One sample's call at every record, in the order of the file."""
-
-    sample: str
-    contigs: list[str]
-    table: np.ndarray
-
-
-def choose_sample(vcf: Vcf, name: str | None, option: str = "--sample") -> int:
-    """The column of the named sample, or of the only one."""
-    if not vcf.samples:
-        raise HapwecError(f"{vcf.name}: has no samples, so no phase; give a VCF with genotypes")
-    if name in vcf.samples or (name is None and len(vcf.samples) == 1):
-        return vcf.samples.index(name or vcf.samples[0])
-    problem = "has several samples" if name is None else f"has no sample {name}"
-    raise HapwecError(f"{vcf.name}: {problem}; give {option} one of {some_names(vcf.samples)}")
-
-
-def read_calls(vcf: Vcf, column: int) -> Calls:
-    numbers: dict[str, int] = {}
-    table = join_rows((calls for _, calls in call_batches(vcf, column, numbers)), CALL)
-    return Calls(vcf.samples[column], list(numbers), table)
+_PS, _PSL, _HP, _PQ, _JQ, _OQ, _JE, _UR = map(code_of, "PS PSL HP PQ JQ OQ JE UR".split())
+_REASONS = codes_of(reason.name.lower() for reason in Reason)
+_EVIDENCE = codes_of(evidence.name.lower() for evidence in Evidence)
+_ANY_OTHER_ALLELE = codes_of([".", "<*>", "<NON_REF>"])
+_NO_EVENT = np.append(_ANY_OTHER_ALLELE, code_of("*"))
+_DASH = ord("-")
+_MOST_COPIES = 255  # of a genotype; any further ones are not looked at
+_NAME_BITS = 2**62 - 1
 
 
 def call_batches(
-    vcf: Vcf, column: int, numbers: dict[str, int]
+    vcf: Vcf, columns: Sequence[int], numbers: dict[str, int], lowest_state: int = UNPHASED
 ) -> Iterator[tuple[VcfBatch, np.ndarray]]:
-    """Each batch with its calls. Contigs that `numbers` lacks are added to it."""
+    """Each batch with the calls of the samples in `columns`, from `lowest_state` up.
+
+    Contigs that `numbers` lacks are added to it. A call is that of the record
+    `searchsorted(batch.ordinals, call["record"])` of its batch.
+    """
+    slots = vcf.slots(columns)
+    genotype, names = np.empty(_MOST_COPIES, np.int16), np.empty(MAX_PLOIDY, np.int64)
     for batch in vcf.batches():
-        calls = np.zeros(len(batch.positions), CALL)
-        if (fault := _parse(batch.text, batch.fields, column, calls)) >= 0:
-            raise HapwecError(
-                f"{vcf.name}: the genotype at {batch.place(fault)} is malformed; mend the record"
-            )
+        calls = np.zeros(len(batch.positions) * len(columns), CALL)
+        count, fault = _parse(batch.text, batch.fields, slots, lowest_state, genotype, names, calls)
+        if fault >= 0:
+            raise malformed_genotype(vcf.name, batch, fault)
+        calls = calls[:count]
         contigs = np.array([numbers.setdefault(name, len(numbers)) for name in batch.contigs])
-        calls["locus"] = np.repeat(contigs << 32, np.diff(batch.contig_starts)) + batch.positions
-        calls["record"] = batch.ordinals
+        loci = locus_at(np.repeat(contigs, np.diff(batch.contig_starts)), batch.positions)
+        calls["locus"] = loci[calls["record"]]
+        calls["record"] = batch.ordinals[calls["record"]]
         yield batch, calls
 
 
 @kernel
-def _parse(text: np.ndarray, fields: np.ndarray, column: int, calls: np.ndarray) -> int:
-    """Returns the first record with a malformed genotype, or -1."""
+def _parse(
+    text: np.ndarray,
+    fields: np.ndarray,
+    slot_of_column: np.ndarray,
+    lowest_state: int,
+    genotype: np.ndarray,
+    names: np.ndarray,
+    calls: np.ndarray,
+) -> tuple[int, int]:
+    """Returns the number of calls, and the first record with a malformed genotype or -1."""
+    count = 0
     for record in range(len(fields)):
-        line, call = fields[record], calls[record]
-        call.site = _hash_text(text, line[REF], line[QUAL] - 1)
-        call.phase_set, call.site_quality, call.junction_quality = -1, NOT_GIVEN, NOT_GIVEN
-        key, keys_end = line[FORMAT], line[SAMPLES] - 1
-        start, end = nth_part(text, line[SAMPLES], line[LINE_END] - 1, TAB, column)
-        while key < keys_end and start <= end:
-            key_end = find_byte(text, key, keys_end, COLON)
-            stop = find_byte(text, start, end, COLON)
-            code = load_uint8(text, key) << 8 | text[key + 1] if key_end == key + 2 else 0
-            if code == _GT:
-                if not _read_genotype(text, line, start, stop, call):
-                    return record
-            elif stop > start and not (stop == start + 1 and text[start] == DOT):
-                _read_value(text, start, stop, code, call)
-            key, start = key_end + 1, stop + 1
-    return -1
+        line = fields[record]
+        key = key_slot(text, line[FORMAT], line[SAMPLES] - 1, GENOTYPE_KEY)
+        if key < 0:
+            continue
+        end = line[SAMPLES] - 1
+        for sample in slot_of_column:
+            start = end + 1
+            end = find_byte(text, start, line[LINE_END] - 1, TAB)
+            if sample < 0:
+                continue
+            genotype_start, genotype_end = nth_part(text, start, end, COLON, key)
+            ploidy, phased = read_genotype(text, genotype_start, genotype_end, genotype)
+            if ploidy == MALFORMED:
+                return count, record
+            ploidy = min(ploidy, _MOST_COPIES)
+            state = _zygosity(text, line, genotype, ploidy)
+            if state < min(lowest_state, UNPHASED):
+                continue
+            call = calls[count]
+            call.record, call.sample, call.ploidy, call.state = record, sample, ploidy, state
+            _describe(text, line, genotype, call)
+            barred = find_byte(text, genotype_start, genotype_end, BAR) < genotype_end
+            _read_fields(text, line, start, end, phased, barred, names, call)
+            if call.state >= lowest_state:
+                count += 1
+    return count, -1
 
 
 @helper
-def _read_genotype(text: np.ndarray, line: np.ndarray, start: int, end: int, call: Any) -> bool:
-    ploidy, first, second, phased = parse_genotype(text, start, end)
-    second = first if ploidy == 1 else second
-    if ploidy > 2 or not (0 <= first < _MAX_ALLELES and 0 <= second < _MAX_ALLELES):
-        return ploidy >= 0
-    one, one_is_base = _hash_allele(text, line, first)
-    other, other_is_base = _hash_allele(text, line, second)
-    if one < 0 or other < 0:
-        return True
-    call.first, call.second, call.swapped = first, second, one > other
-    call.alleles = mix(mix(1, min(one, other)), max(one, other))
-    call.substitution = one_is_base and other_is_base
-    call.state = HOMOZYGOUS if first == second else PHASED if phased else UNPHASED
+def _zygosity(text: np.ndarray, line: np.ndarray, genotype: np.ndarray, ploidy: int) -> int:
+    """The state of a call, before its phase is known."""
+    if ploidy == 0:
+        return NO_CALL
+    lowest = highest = genotype[0]
+    for copy in range(1, ploidy):
+        lowest, highest = min(lowest, genotype[copy]), max(highest, genotype[copy])
+    start, end = allele_text(text, line, int(max(highest, 1)))
+    if lowest < 0 or start >= end:
+        return NO_CALL
+    if highest > 0:
+        return HOMOZYGOUS if lowest == highest else UNPHASED
+    in_block = which_word(text, line[ALT], line[QUAL] - 1, _ANY_OTHER_ALLELE, -1) >= 0
+    return NO_CALL if in_block else REFERENCE
+
+
+@helper
+def _describe(text: np.ndarray, line: np.ndarray, genotype: np.ndarray, call: Row) -> None:
+    call.passed = passes_filter(text, line)
+    call.substitution, call.structural = True, False
+    for haplotype in range(MAX_PLOIDY):
+        allele = genotype[haplotype] if haplotype < call.ploidy else 0
+        call.alleles[haplotype] = allele
+        if allele > 0:
+            _classify(text, line, allele, call)
+
+
+@helper
+def _classify(text: np.ndarray, line: np.ndarray, allele: int, call: Row) -> None:
+    ref, ref_end = line[REF], line[ALT] - 1
+    alt, alt_end = allele_text(text, line, allele)
+    growth = (alt_end - alt) - (ref_end - ref)
+    if not is_sequence(text, alt, alt_end):
+        call.substitution = False
+        call.structural |= which_word(text, alt, alt_end, _NO_EVENT, -1) < 0
+    elif growth:
+        call.substitution = False
+        call.structural |= abs(growth) >= STRUCTURAL_SIZE
+    else:
+        _, suffix = trim(text, ref, ref_end, alt, alt_end)
+        call.substitution &= alt_end - alt - suffix == 1
+
+
+@helper
+def _read_fields(
+    text: np.ndarray,
+    line: np.ndarray,
+    start: int,
+    end: int,
+    phased: bool,
+    barred: bool,
+    names: np.ndarray,
+    call: Row,
+) -> None:
+    """`phased` and `barred` say whether all, and whether any, of GT's separators are `|`."""
+    call.phase_set = NO_PHASE_SET
+    call.site_quality = call.junction_quality = NOT_GIVEN
+    call.origin_quality = call.junction_evidence = call.reason = 0
+    psl = psl_end = hp = hp_end = 0
+    key, keys_end = line[FORMAT], line[SAMPLES] - 1
+    while key < keys_end and start <= end:
+        key_end = find_byte(text, key, keys_end, COLON)
+        stop = find_byte(text, start, end, COLON)
+        if not _is_missing(text, start, stop):
+            code = read_word(text, key, key_end)
+            if code == _PSL:
+                psl, psl_end = start, stop
+            elif code == _HP:
+                hp, hp_end = start, stop
+            else:
+                _read_value(text, start, stop, code, call)
+        key, start = key_end + 1, stop + 1
+    if call.state != UNPHASED or call.ploidy > MAX_PLOIDY:
+        return
+    if phased and call.phase_set != NO_PHASE_SET:
+        call.state = PHASED
+    elif barred and psl:
+        call.state = PHASED if _follow_psl(text, psl, psl_end, phased, names, call) else UNPHASED
+    elif (hp and _follow_hp(text, hp, hp_end, names, call)) or phased:
+        call.state = PHASED
+
+
+@helper
+def _read_value(text: np.ndarray, start: int, end: int, key: int, call: Row) -> None:
+    if key == _PS:
+        call.phase_set = _phase_set(text, start, end)
+    elif key == _UR:
+        call.reason = which_word(text, start, end, _REASONS, 0)
+    elif key == _JE:
+        call.junction_evidence = which_word(text, start, end, _EVIDENCE, 0)
+    elif key == _PQ or key == _JQ or key == _OQ:
+        number = parse_count(text, start, find_byte(text, start, end, DOT))
+        if number < 0:
+            return
+        quality = min(number, NOT_GIVEN - 1)
+        if key == _PQ:
+            call.site_quality = quality
+        elif key == _JQ:
+            call.junction_quality = quality
+        else:
+            call.origin_quality = quality
+
+
+@helper
+def _follow_psl(
+    text: np.ndarray, start: int, end: int, phased: bool, names: np.ndarray, call: Row
+) -> bool:
+    """PSL names a set for each allele: one set for them all, or one for each haplotype."""
+    for copy in range(call.ploidy):
+        stop = find_byte(text, start, end, COMMA)
+        missing = _is_missing(text, start, stop)
+        names[copy] = NO_PHASE_SET if missing else _phase_set(text, start, stop)
+        start = stop + 1
+    equal_pairs = _count_equal_pairs(names, call.ploidy)
+    if 2 * equal_pairs == call.ploidy * (call.ploidy - 1):
+        call.phase_set = names[0]
+        return phased
+    if equal_pairs:
+        return False
+    _order_alleles(names, call)
+    combined = 0
+    for copy in range(call.ploidy):
+        combined = mix(combined + 1, names[copy])
+    call.phase_set = _as_name(combined)
     return True
 
 
 @helper
-def _hash_allele(text: np.ndarray, line: np.ndarray, allele: int) -> tuple[int, bool]:
-    """A hash of the change (0 for REF, -1 for no such allele), and if it is one base at most."""
-    if allele == 0:
-        return 0, True
-    start, end = allele_text(text, line, allele)
-    if start >= end:
-        return -1, False
-    # A longer allele in the same record pads the others at their end.
-    ref_end = line[ALT] - 1
-    while min(end - start, ref_end - line[REF]) > 1 and text[end - 1] == text[ref_end - 1]:
-        end, ref_end = end - 1, ref_end - 1
-    change = mix(_hash_text(text, start, end), _hash_text(text, line[REF], ref_end) + 1)
-    return (change >> 1 | 1) & (2**62 - 1), (
-        end - start == 1 and ref_end - line[REF] == 1 and text[start] != _STAR
-    )
+def _follow_hp(text: np.ndarray, start: int, end: int, haplotypes: np.ndarray, call: Row) -> bool:
+    """HP has a set and a haplotype for each allele, as in `1001-2,1001-1`, or another meaning."""
+    phase_set = NO_PHASE_SET
+    for copy in range(call.ploidy):
+        stop = find_byte(text, start, end, COMMA)
+        dash = find_byte(text, start, stop, _DASH)
+        own_set = _phase_set(text, start, dash)
+        haplotypes[copy] = parse_count(text, dash + 1, stop)
+        if not 1 <= haplotypes[copy] <= call.ploidy or (copy > 0 and own_set != phase_set):
+            return False
+        phase_set, start = own_set, stop + 1
+    if _count_equal_pairs(haplotypes, call.ploidy):
+        return False
+    _order_alleles(haplotypes, call)
+    call.phase_set = phase_set
+    return True
 
 
 @helper
-def _read_value(text: np.ndarray, start: int, end: int, key: int, call: Any) -> None:
-    if key == _PS:
-        number = parse_count(text, start, end)
-        named = -2 - (_hash_text(text, start, end) & 0x3FFFFFFF)
-        call.phase_set = number if 0 <= number <= MAX_POSITION else named
-    elif key == _PQ or key == _JQ:
-        number = parse_count(text, start, find_byte(text, start, end, DOT))
-        quality = NOT_GIVEN if number < 0 else min(number, NOT_GIVEN - 1)
-        if key == _PQ:
-            call.site_quality = quality
-        else:
-            call.junction_quality = quality
-    elif key == _UR:
-        for reason in range(NOT_HETEROZYGOUS):
-            first, size = REASON_STARTS[reason], REASON_STARTS[reason + 1] - REASON_STARTS[reason]
-            if size == end - start and same_bytes(text, start, REASON_TEXT, first, size):
-                call.reason = reason
+def _count_equal_pairs(values: np.ndarray, count: int) -> int:
+    pairs = 0
+    for second in range(count):
+        for first in range(second):
+            pairs += values[first] == values[second]
+    return pairs
 
 
 @helper
-def _hash_text(text: np.ndarray, start: int, end: int) -> int:
-    """Blind to case, as bases are."""
-    state = 1
-    for at in range(start, end):
-        state = mix(state, load_uint8(text, at) | _LOWER_CASE)
-    return state
+def _order_alleles(ranks: np.ndarray, call: Row) -> None:
+    """Sort the call's alleles, and their `ranks`, by those ranks."""
+    alleles = call.alleles
+    for second in range(call.ploidy):
+        for first in range(second):
+            if ranks[first] > ranks[second]:
+                ranks[first], ranks[second] = ranks[second], ranks[first]
+                alleles[first], alleles[second] = alleles[second], alleles[first]
+
+
+@helper
+def _phase_set(text: np.ndarray, start: int, end: int) -> int:
+    number = parse_count(text, start, end)
+    return number if 0 <= number <= MAX_POSITION else _as_name(hash_bytes(1, text, start, end))
+
+
+@helper
+def _as_name(hashed: int) -> int:
+    return NO_PHASE_SET - 1 - (hashed & _NAME_BITS)
+
+
+@helper
+def _is_missing(text: np.ndarray, start: int, end: int) -> bool:
+    return start >= end or (end == start + 1 and text[start] == DOT)

@@ -33,7 +33,7 @@ from hapwec_cli.formats.files.opening import (
 )
 from hapwec_cli.formats.files.output import FilePath
 from hapwec_cli.formats.files.text import PIECE_BYTES, read_pieces, whole_lines
-from hapwec_cli.formats.regions import MAX_POSITION, RegionSet, parse_regions
+from hapwec_cli.formats.regions import MAX_POSITION, Region, RegionSet, parse_regions
 from hapwec_cli.formats.vcf.header import VcfHeader, parse_header, to_text
 from hapwec_cli.formats.vcf.lines import (
     BAD_POSITION,
@@ -127,13 +127,14 @@ class Vcf:
 @contextmanager
 def open_vcf(
     path: FilePath,
-    regions: Sequence[FilePath] = (),
+    regions: Sequence[FilePath] | RegionSet = (),
     use_index: bool = True,
     genome: Collection[str] = (),
 ) -> Iterator[Vcf]:
     """Open calls for reading. With `regions`, only records whose POS is in one are given.
 
     A region on one of the `genome`'s contigs that the VCF never names is empty, and no mistake.
+    Nor is one on any contig, if the regions are those of another file that is open already.
     """
     name = display_name(path)
     with ExitStack() as cleanup:
@@ -176,7 +177,7 @@ def _decode(path: Path, name: str, cleanup: ExitStack) -> Path:
 
 
 def _resolve(
-    texts: Sequence[FilePath],
+    texts: Sequence[FilePath] | RegionSet,
     contigs: set[str],
     unlisted: Vcf | None,
     genome: Collection[str],
@@ -185,7 +186,11 @@ def _resolve(
     """`unlisted` is a file that may have records on other contigs than `contigs`."""
     if unlisted and not contigs:  # only its records can tell a name with a colon from a range
         contigs, unlisted = _contigs_with_records(unlisted), None
-    regions = parse_regions(texts, {*contigs, *genome})
+    if isinstance(texts, RegionSet):
+        regions = [Region(c, start, end) for c in texts.edges for start, end in texts.ranges(c)]
+        genome = texts.edges
+    else:
+        regions = parse_regions(texts, {*contigs, *genome})
     if unlisted and not contigs >= {region.contig for region in regions}:
         contigs = contigs | _contigs_with_records(unlisted)
     if not contigs:

@@ -1,0 +1,1 @@
+"""Spelling out the haplotypes of a phased VCF."""
