@@ -35,10 +35,9 @@ def compare(
         tsv_draft, bed_draft = open_drafts([tsv, bed], [*true_paths, *paths, *regions], cleanup)
         true_files = open_call_files(true_paths, regions, cleanup)
         files = open_call_files(paths, true_files[0].regions or (), cleanup)
-        known, calls = read_pair(true_files, truth_sample, files, sample)
-        sites = shared_sites(known, calls)
+        sites = shared_sites(*read_pair(true_files, truth_sample, files, sample))
         errors = find_errors(sites)
-        result = score_phasing(calls.sample, sites, errors)
+        result = score_phasing(sites, errors)
         if tsv_draft:
             write_rows(tsv_draft, result.table())
         if bed_draft:

@@ -13,9 +13,11 @@ from hapwec_cli.formats.vcf.phase_sets import find_blocks
 from hapwec_cli.formats.vcf.phased_calls import HOMOZYGOUS, PHASED, REFERENCE, UNPHASED
 from hapwec_cli.formats.vcf.reader import Vcf
 from hapwec_cli.model.changes import SPANNED, pair_changes
+from hapwec_cli.model.loci import contig_of, locus_at
 from hapwec_cli.model.matrix import MAX_PLOIDY
 
 _NO_SITE = -1
+_CALLS_AT_ONCE = 1 << 16
 
 
 class SharedSites(NamedTuple):
@@ -24,6 +26,7 @@ class SharedSites(NamedTuple):
     A block is what both files hold together. Loci number the contigs as the truth does.
     """
 
+    sample: str
     contigs: list[str]
     loci: np.ndarray
     rows: np.ndarray  # a call of the phasing that is part of the site
@@ -67,33 +70,41 @@ def read_pair(
         for number, contig in enumerate(calls.contigs)
     ]
     calls.renumber(np.array(numbers, int))
-    return truth, calls
+    return truth, calls.in_order()
 
 
 def shared_sites(truth: Calls, calls: Calls) -> SharedSites:
+    """Some contigs are matched at a time, which bounds the memory that it takes."""
+    true_loci, loci = truth.table["locus"].copy(), calls.table["locus"].copy()
+    contigs = np.unique(np.append(contig_of(true_loci[::_CALLS_AT_ONCE]), 0))
+    edges = locus_at(np.append(contigs, len(truth.contigs)), 0)
+    true_bounds, bounds = true_loci.searchsorted(edges), loci.searchsorted(edges)
+    parts = map(_share, truth.split(true_bounds), calls.split(bounds), bounds)
+    _, _, *columns = zip(*parts, strict=True)
+    return SharedSites(calls.sample, truth.contigs, *map(np.concatenate, columns))
+
+
+def _share(truth: Calls, calls: Calls, first_row: int) -> SharedSites:
     """A site is the calls that shared alleles connect, so `1|2` is one even if a file splits it."""
-    true_changes, changes, sure = pair_changes(truth.changes, calls.changes)
-    true_rows, rows = truth.changes["call"][true_changes], calls.changes["call"][changes]
+    pairs = pair_changes(truth.changes, calls.changes)
+    true_rows, rows = truth.changes["call"][pairs.one], calls.changes["call"][pairs.other]
     true_states = truth.table["state"][true_rows]
-    joined = sure & (true_states >= UNPHASED)
-    joined &= (truth.changes["carriers"][true_changes] > 0) & (
-        calls.changes["carriers"][changes] > 0
-    )
+    called = calls.changes["carriers"][pairs.other] > 0
+    joined = pairs.sure & called & (truth.changes["carriers"][pairs.one] > 0)
+    joined &= true_states >= UNPHASED
     true_sites, sites = _connect(
         true_rows[joined], len(truth.table), rows[joined], len(calls.table)
     )
     count = int(sites.max(initial=_NO_SITE)) + 1
-    width = int(calls.table["ploidy"].max(initial=2).clip(2, MAX_PLOIDY))
-    known = _side(truth, true_sites, true_changes[joined], count, width)
-    found = _side(calls, sites, changes[joined], count, width)
+    width = min(int(calls.table["ploidy"].max(initial=2)), MAX_PLOIDY)
+    known = _side(truth, true_sites, pairs.one[joined], count, width)
+    found = _side(calls, sites, pairs.other[joined], count, width)
     same = (known.ploidies == found.ploidies) & _same_alleles(known.alleles, found.alleles)
 
     # In a polyploid, a wrong dosage is as false as a heterozygous call of a homozygous site.
     polyploid = np.maximum(truth.table["ploidy"][true_rows], calls.table["ploidy"][rows]) > 2
-    differs = polyploid & sure & ~np.append(same, False)[sites[rows]]
-    contradicted = (calls.changes["carriers"][changes] > 0) & (
-        (true_states <= HOMOZYGOUS) | differs
-    )
+    differs = polyploid & pairs.sure & ~np.append(same, False)[sites[rows]]
+    contradicted = called & ((true_states <= HOMOZYGOUS) | differs)
     false = np.unique(rows[contradicted & (calls.table["state"][rows] == PHASED)])
 
     order = np.flatnonzero(same & (known.blocks >= 0) & (found.blocks >= 0))
@@ -101,9 +112,10 @@ def shared_sites(truth: Calls, calls: Calls) -> SharedSites:
     opens = np.diff(known.blocks[order], prepend=-1) != 0
     opens |= np.diff(found.blocks[order], prepend=-1) != 0
     return SharedSites(
+        calls.sample,
         truth.contigs,
         truth.table["locus"][known.rows[order]],
-        found.rows[order],
+        first_row + found.rows[order],
         opens,
         found.ploidies[order],
         _fits(known.alleles[order], found.alleles[order], found.ploidies[order]),

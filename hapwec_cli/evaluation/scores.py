@@ -56,11 +56,11 @@ class Comparison:
             yield [self.sample, name, *vars(scores).values()]
 
 
-def score_phasing(sample: str, sites: SharedSites, errors: Errors) -> Comparison:
+def score_phasing(sites: SharedSites, errors: Errors) -> Comparison:
     count = len(sites.contigs)
     by_contig = _score(sites, errors, np.arange(count), count)
     (totals,) = _score(sites, errors, np.zeros(count, int), 1)
-    return Comparison(sample, totals, dict(zip(sites.contigs, by_contig, strict=True)))
+    return Comparison(sites.sample, totals, dict(zip(sites.contigs, by_contig, strict=True)))
 
 
 def error_rows(sites: SharedSites, errors: Errors) -> Iterator[tuple[str, int, int, str]]:

@@ -1,14 +1,15 @@
 """A sample's calls, from one file or from several that share their phase sets."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 
 from hapwec_cli.errors import HapwecError
 from hapwec_cli.formats.contig_names import match_contigs, some_names
+from hapwec_cli.formats.files.binary import join_rows
 from hapwec_cli.formats.files.opening import refuse_sharing_standard_input
 from hapwec_cli.formats.files.output import FilePath
 from hapwec_cli.formats.regions import RegionSet
@@ -50,6 +51,20 @@ class Calls:
         changes = self.changes.take(kept)
         changes["call"] = owners[kept]
         return replace(self, table=self.table.take(rows), changes=changes)
+
+    def split(self, bounds: np.ndarray) -> Iterator["Calls"]:
+        """The rows between each two `bounds`."""
+        change_bounds = np.searchsorted(self.changes["call"], bounds)
+        for (first, end), own in zip(pairwise(bounds), pairwise(change_bounds), strict=True):
+            changes = self.changes[slice(*own)]
+            if first:
+                changes = join_rows([changes], CHANGE)
+                changes["call"] -= first
+            yield replace(self, table=self.table[first:end], changes=changes)
+
+    def in_order(self) -> "Calls":
+        loci = self.table["locus"]
+        return self.take(np.argsort(loci, kind="stable")) if (loci[1:] < loci[:-1]).any() else self
 
     def renumber(self, numbers: np.ndarray) -> None:
         """Give each contig another number in the loci."""
@@ -109,21 +124,14 @@ def read_samples(
     gathered = _Gathered(lowest_state, with_changes)
     for number, vcf in enumerate(files):
         gathered.add(vcf, number, columns_in(vcf, files[0], columns) if number else columns)
-    everyone = gathered.calls()
-    samples, loci = everyone.table["sample"], everyone.table["locus"]
-    if len(columns) > 1 or (loci[1:] < loci[:-1]).any():
-        everyone = everyone.take(np.lexsort((loci, samples)))
+    everyone = gathered.calls().in_order()
+    if len(columns) > 1:
+        everyone = everyone.take(np.argsort(everyone.table["sample"], kind="stable"))
     firsts = np.searchsorted(everyone.table["sample"], np.arange(len(columns) + 1))
-    first_changes = np.searchsorted(everyone.changes["call"], firsts)
-    result = []
-    for slot, column in enumerate(columns):
-        changes = everyone.changes[first_changes[slot] : first_changes[slot + 1]]
-        changes["call"] -= firsts[slot]
-        table = everyone.table[firsts[slot] : firsts[slot + 1]]
-        result.append(
-            replace(everyone, sample=files[0].samples[column], table=table, changes=changes)
-        )
-    return result
+    return [
+        replace(part, sample=files[0].samples[column])
+        for column, part in zip(columns, everyone.split(firsts), strict=True)
+    ]
 
 
 def read_sample(files: Sequence[Vcf], column: int, lowest_state: int) -> Calls:
