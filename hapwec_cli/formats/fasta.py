@@ -16,6 +16,7 @@ from hapwec_cli.formats.files.htslib import Tool
 from hapwec_cli.formats.files.opening import display_name, rereadable, scratch_folder, scratch_full
 from hapwec_cli.formats.files.output import FilePath
 from hapwec_cli.formats.files.text import read_pieces
+from hapwec_cli.runtime.host import quiet_htslib
 
 _TITLE = re.compile(rb"(>[^\r\n]*)")
 
@@ -26,6 +27,7 @@ class Reference:
     def __init__(self, path: FilePath, cleanup: ExitStack) -> None:
         self.name = display_name(path)
         self._handles = threading.local()
+        cleanup.enter_context(quiet_htslib)
         self._path = _indexed(rereadable(path, cleanup), self.name, cleanup)
         handle = self._handle()
         self.contig_lengths: dict[str, int] = dict(
@@ -51,11 +53,14 @@ class Reference:
         if not hasattr(self._handles, "fasta"):
             import pysam
 
-            pysam.set_verbosity(0)
             try:
                 self._handles.fasta = pysam.FastaFile(str(self._path))
             except (OSError, ValueError) as error:
-                raise self._unreadable() from error
+                with (
+                    self._path.open(),
+                    self._path.open(),
+                ):  # pysam does not say if too many are open
+                    raise self._unreadable() from error
         return self._handles.fasta
 
     def _unreadable(self) -> HapwecError:

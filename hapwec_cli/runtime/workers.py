@@ -1,22 +1,15 @@
 """Running independent pieces of work on threads, with results in order."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Self, TypeVar
 
 from hapwec_cli.errors import require_range
+from hapwec_cli.runtime.host import available_cores
 
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
-
-
-def available_cores() -> int:
-    """The cores that this job may run on, which on a cluster is fewer than the machine has."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 class Workers:

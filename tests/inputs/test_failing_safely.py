@@ -83,7 +83,7 @@ def test_a_closed_pipe_ends_quietly(written):
     assert (done.returncode, done.stderr) == (128 + signal.SIGPIPE, b"")
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGUSR2, signal.SIGXCPU])
 def test_a_signal_leaves_no_file_and_no_child(whole, folder, number):
     (scratch := folder / "scratch").mkdir()
     before = set(os.listdir())

@@ -14,6 +14,7 @@ from typing import Any, BinaryIO
 
 from hapwec_cli.errors import HapwecError
 from hapwec_cli.formats.files.output import FilePath, is_stream
+from hapwec_cli.formats.files.temporary import temporary_folder
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ def is_regular(file: BinaryIO) -> bool:
 
 
 def scratch_folder(cleanup: ExitStack) -> Path:
-    return Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="hapwec-")))
+    return cleanup.enter_context(temporary_folder())
 
 
 def scratch_full(error: OSError) -> HapwecError:

@@ -1,17 +1,32 @@
 """Output that appears whole or not at all, and never replaces an input."""
 
+import io
 import os
 import shutil
 import sys
-import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from hapwec_cli.errors import HapwecError
 from hapwec_cli.formats.files.index_names import INDEX_SUFFIXES, indexes_of
+from hapwec_cli.formats.files.temporary import temporary_folder
+from hapwec_cli.runtime.host import naming_limits
 
 FilePath = str | os.PathLike[str]
+
+
+def open_drafts(
+    outputs: Sequence[FilePath | None], inputs: Iterable[FilePath | None], cleanup: ExitStack
+) -> list[Any]:
+    """The first step of every command: the path of a draft for each output, or None for None.
+
+    All appear when `cleanup` ends without an error. "-" stands for standard output.
+    """
+    cleanup.enter_context(naming_limits())
+    refuse_overwriting(outputs, inputs)
+    return [None if path is None else cleanup.enter_context(whole_file(path)) for path in outputs]
 
 
 def refuse_overwriting(
@@ -52,22 +67,23 @@ def whole_file(destination: FilePath | None) -> Iterator[Path]:
         raise HapwecError(f"{name or '.'}: is a folder; give the name of a file to write")
     streamed = destination is None or is_stream(destination)
     target = Path(os.path.realpath(destination or "-"))
-    try:
-        drafts = tempfile.TemporaryDirectory(
-            prefix=".hapwec-", dir=None if streamed else target.parent
-        )
-    except OSError as error:
-        raise HapwecError(
-            f"{name}: cannot write in its folder: {error.strerror}; make it, or choose another"
-        ) from error
-    with drafts as folder:
-        draft = Path(folder, Path(name).name)
-        failure = f"cannot write its draft in {Path(folder).parent}" if streamed else "cannot write"
+    with ExitStack() as cleanup:
+        try:
+            drafts = (
+                temporary_folder() if streamed else temporary_folder(target.parent, target.name)
+            )
+            folder = cleanup.enter_context(drafts)
+        except OSError as error:
+            raise HapwecError(
+                f"{name}: cannot write in its folder: {error.strerror}; make it, or choose another"
+            ) from error
+        draft = folder / Path(name).name
+        failure = f"cannot write its draft in {folder.parent}" if streamed else "cannot write"
         try:
             yield draft
             failure = "cannot write"
             if destination is None or streamed:
-                _copy_to_stream(draft, destination)
+                _copy_to_stream(draft, destination or "-")
             else:
                 _move_into_place(draft, Path(destination))
         except OSError as error:
@@ -89,15 +105,22 @@ def is_stream(path: FilePath) -> bool:
     return special or name == "-" or name.startswith(("/dev/std", "/dev/fd/", "/proc/self/"))
 
 
-def _copy_to_stream(draft: Path, destination: FilePath | None) -> None:
+def _copy_to_stream(draft: Path, destination: FilePath) -> None:
     with draft.open("rb") as source:
-        if destination is None or destination == "-":
+        if destination != "-":
+            with open(destination, "ab") as stream:
+                shutil.copyfileobj(source, stream)
+        elif hasattr(sys.stdout, "buffer"):
             sys.stdout.flush()
             shutil.copyfileobj(source, sys.stdout.buffer)
             sys.stdout.buffer.flush()
+        elif b"\0" in source.peek():
+            raise HapwecError(
+                "standard output: takes only text here, as in a notebook; name a file to write"
+            )
         else:
-            with open(destination, "ab") as stream:
-                shutil.copyfileobj(source, stream)
+            with io.TextIOWrapper(source, "utf-8", "replace", newline="") as text:
+                shutil.copyfileobj(text, sys.stdout)
 
 
 def _move_into_place(draft: Path, destination: Path) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from hapwec_cli.errors import HapwecError
 from hapwec_cli.formats.files.htslib import Tool
 from hapwec_cli.formats.vcf.header import to_bytes
+from hapwec_cli.runtime.host import quiet_htslib
 
 _TABIX_LIMIT = 2**29 - 2**20  # leaves room for the last record's own length
 _UNDECLARED = 'Description="Undeclared in the input"'
@@ -45,9 +46,8 @@ def _missing_declarations(draft: Path) -> list[str]:
     import pysam
 
     lines: list[str] = []
-    verbosity = pysam.set_verbosity(0)
     # A file that htslib cannot read to its end has another fault, which bcftools has named.
-    with suppress(OSError, ValueError), pysam.VariantFile(str(draft)) as records:
+    with quiet_htslib, suppress(OSError, ValueError), pysam.VariantFile(str(draft)) as records:
         declared = len(records.header.records)
         for _ in records:
             pass
@@ -56,7 +56,6 @@ def _missing_declarations(draft: Path) -> list[str]:
                 added.key, f",Number=.,Type=String,{_UNDECLARED}"
             )
             lines.append(f"##{added.key}=<ID={added['ID']}{rest}>\n")
-    pysam.set_verbosity(verbosity)
     return lines
 
 
