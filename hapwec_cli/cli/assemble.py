@@ -35,6 +35,20 @@ _QUALITY = click.IntRange(0, 60)
     metavar="REGION",
     help="Phase and write only this: chr1, chr1:1-5000 or a BED file. Repeatable.",
 )
+@click.option("--ped", metavar="FILE", help="Also use relatives, by this PED or FAM pedigree.")
+@click.option(
+    "--panel",
+    multiple=True,
+    metavar="FILE",
+    help="Also use this phased reference panel, a VCF or BCF. Repeatable.",
+)
+@click.option(
+    "--map",
+    multiple=True,
+    metavar="FILE",
+    help="Genetic map for --ped and --panel. Repeatable.  [default: 1 cM/Mb]",
+)
+@click.option("--scaffold", metavar="FILE", help="Also use this phased VCF of the same sample.")
 @click.option("--hic", is_flag=True, help="Some reads are Hi-C: join mates at any distance.")
 @click.option(
     "--min-pq",
@@ -76,6 +90,7 @@ def command(quiet: bool, **arguments: Any) -> None:
     Examples:
       hapwec assemble sample.bam variants.vcf > phased.vcf
       hapwec assemble run1.bam run2.cram calls.vcf.gz -r ref.fa -o phased.vcf.gz
+      hapwec assemble child.bam family.vcf.gz --ped family.ped > phased.vcf
       hapwec assemble long.bam hic.bam calls.vcf --hic --region chr20 -o chr20.tsv
     """
     from hapwec_cli.commands.assemble import assemble

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
 from functools import partial
@@ -11,6 +11,7 @@ from hapwec_cli import __version__
 from hapwec_cli.commands.solving import phase_stretch
 from hapwec_cli.errors import require_range
 from hapwec_cli.evaluation.summary import Summary, Tally, peak_memory_mb
+from hapwec_cli.evidence.collecting import Step
 from hapwec_cli.evidence.identity import IdentityCheck
 from hapwec_cli.evidence.job import Inputs, Selection, open_inputs
 from hapwec_cli.evidence.site_store import Group
@@ -22,6 +23,9 @@ from hapwec_cli.phasing.solve import Settings
 from hapwec_cli.runtime.progress import progress_bar
 from hapwec_cli.runtime.workers import Workers
 
+# Gives the number of sites of each part as it is done, and each group after its last part.
+_Phaser = Callable[[Iterable[Step], Settings], Iterator[int | Group]]
+
 
 def assemble(
     reads: FilePath | Sequence[FilePath],
@@ -32,6 +36,10 @@ def assemble(
     format: str | None = None,
     samples: str | Sequence[str] = (),
     regions: FilePath | Sequence[FilePath] = (),
+    ped: FilePath | None = None,
+    panel: FilePath | Sequence[FilePath] | None = None,
+    map: FilePath | Sequence[FilePath] | None = None,
+    scaffold: FilePath | None = None,
     threads: int | None = None,
     min_pq: int = Settings.min_site_quality,
     min_jq: int = Settings.min_junction_quality,
@@ -63,20 +71,26 @@ def assemble(
         include_filtered,
         ignore_read_groups,
         ignore_barcodes,
+        ped=ped,
+        panels=several(panel or ()),
+        maps=several(map or ()),
+        scaffold=scaffold,
     )
     require_range("min_pq", min_pq, 0, 60)
     require_range("min_jq", min_jq, 0, 60)
-    refuse_overwriting([output or "-", summary], [*reads, variants, reference, *selection.regions])
+    refuse_overwriting([output or "-", summary], [*reads, variants, reference, *selection.files])
     with ExitStack() as outputs, ExitStack() as cleanup:
         summary_draft = outputs.enter_context(whole_file(summary)) if summary else None
         draft = outputs.enter_context(whole_file(output))
         workers = Workers(threads)
         inputs = open_inputs(reads, variants, reference, selection, workers, cleanup)
+        phaser = _choose_phaser(inputs, selection, identity_check, cleanup)
         cleanup.enter_context(workers)  # last in, so that threads end before their files close
         vcf, store = inputs.vcf, inputs.store
-        header = phased_header(vcf, store.last_position, len(inputs.columns) == len(vcf.samples))
+        all_samples = len(inputs.columns) == len(vcf.samples)
+        header = phased_header(vcf, store.last_position, all_samples, selection.beyond_reads)
         marks.append(time.perf_counter())
-        tally = _phase(inputs, Settings(refine, min_pq, min_jq), identity_check, progress)
+        tally = _phase(inputs, phaser, Settings(refine, min_pq, min_jq), identity_check, progress)
         marks.append(time.perf_counter())
         write_phased(
             draft,
@@ -87,6 +101,7 @@ def assemble(
             store.results(),
             store.last_position,
             store.highest_ploidy,
+            selection.beyond_reads,
             workers,
         )
         marks.append(time.perf_counter())
@@ -104,14 +119,27 @@ def assemble(
     return result
 
 
-def _phase(inputs: Inputs, settings: Settings, identity_check: bool, progress: bool) -> Tally:
+def _choose_phaser(
+    inputs: Inputs, selection: Selection, identity_check: bool, cleanup: ExitStack
+) -> _Phaser:
+    if not selection.beyond_reads:
+        return partial(_phase_stretches, inputs)
+    # Imported here, so that a run on reads alone does not wait for them.
+    from hapwec_cli.commands.whole_contigs import phase_contigs
+    from hapwec_cli.evidence.sources import Sources
+
+    return partial(phase_contigs, inputs, Sources(inputs, selection, identity_check, cleanup))
+
+
+def _phase(
+    inputs: Inputs, phaser: _Phaser, settings: Settings, identity_check: bool, progress: bool
+) -> Tally:
     collector, store = inputs.collector, inputs.store
     identity = IdentityCheck(inputs.samples, inputs.vcf.name, bool(inputs.vcf.regions))
     tally = Tally(inputs.samples)
     steps = collector.steps(store.groups(collector.plan.names))
-    stretches = cut_stretches(map(identity.add, steps) if identity_check else steps, collector.hi_c)
     with progress_bar(store.heterozygous_count, " sites", progress) as advance:
-        for done in collector.workers.map(partial(_phase_part, settings), stretches):
+        for done in phaser(map(identity.add, steps) if identity_check else steps, settings):
             if isinstance(done, Group):
                 store.keep(done)
                 tally.add(done)
@@ -119,6 +147,13 @@ def _phase(inputs: Inputs, settings: Settings, identity_check: bool, progress: b
                 advance(done)
     identity.finish()
     return tally
+
+
+def _phase_stretches(
+    inputs: Inputs, steps: Iterable[Step], settings: Settings
+) -> Iterator[int | Group]:
+    stretches = cut_stretches(steps, inputs.collector.hi_c)
+    return inputs.collector.workers.map(partial(_phase_part, settings), stretches)
 
 
 def _phase_part(settings: Settings, part: Stretch | Group) -> int | Group:

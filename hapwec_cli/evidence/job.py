@@ -9,6 +9,7 @@ from hapwec_cli.errors import HapwecError, require_range
 from hapwec_cli.evidence.collecting import Collector
 from hapwec_cli.evidence.contigs import plan_contigs
 from hapwec_cli.evidence.fragments import check_fragments
+from hapwec_cli.evidence.pedigree.relations import check_names, relatives_of
 from hapwec_cli.evidence.samples import match_samples
 from hapwec_cli.evidence.site_store import SiteStore
 from hapwec_cli.formats.bam.alignments import Alignments, open_reads
@@ -16,13 +17,14 @@ from hapwec_cli.formats.fasta import Reference
 from hapwec_cli.formats.files.opening import refuse_sharing_standard_input
 from hapwec_cli.formats.files.output import FilePath
 from hapwec_cli.formats.tables.fragments import HI_C, Fragments
+from hapwec_cli.formats.tables.pedigree import Pedigree, read_pedigree
 from hapwec_cli.formats.vcf.reader import Vcf, open_vcf
 from hapwec_cli.runtime.workers import Workers
 
 
 @dataclass(frozen=True)
 class Selection:
-    """Which calls and reads a job uses."""
+    """Which calls, reads and further evidence a job uses."""
 
     samples: Sequence[str] = ()
     regions: Sequence[FilePath] = ()
@@ -31,17 +33,32 @@ class Selection:
     include_filtered: bool = False
     ignore_read_groups: bool = False
     ignore_barcodes: bool = False
+    ped: FilePath | None = None
+    panels: Sequence[FilePath] = ()
+    maps: Sequence[FilePath] = ()
+    scaffold: FilePath | None = None
 
     def __post_init__(self) -> None:
         require_range("min_mapq", self.min_mapq, 0, 255)
+        if self.maps and not (self.ped or self.panels):
+            raise HapwecError("a genetic map serves only --ped or --panel; add one, or drop --map")
+
+    @property
+    def beyond_reads(self) -> bool:
+        return bool(self.ped or self.panels or self.scaffold)
+
+    @property
+    def files(self) -> list[FilePath | None]:
+        return [*self.regions, self.ped, *self.panels, *self.maps, self.scaffold]
 
 
 @dataclass(frozen=True)
 class Inputs:
     vcf: Vcf
-    columns: list[int]  # of the samples that have reads
+    columns: list[int]  # of the samples to phase: those that have reads, and then their relatives
     store: SiteStore
     collector: Collector
+    pedigree: Pedigree | None
 
     @property
     def samples(self) -> list[str]:
@@ -56,7 +73,7 @@ def open_inputs(
     workers: Workers,
     cleanup: ExitStack,
 ) -> Inputs:
-    _refuse_repeats(reads, [variants, reference, *selection.regions])
+    _refuse_repeats(reads, [variants, reference, *selection.files])
     genome = Reference(reference, cleanup) if reference else None
     sources = [open_reads(path, genome, cleanup) for path in reads]
     files = [source for source in sources if isinstance(source, Alignments)]
@@ -65,7 +82,14 @@ def open_inputs(
     # Fragments count the VCF's records from its start, so none may be skipped.
     vcf = cleanup.enter_context(open_vcf(variants, selection.regions, not fragment_files, contigs))
     match = match_samples(vcf, sources, selection.samples, selection.ignore_read_groups)
-    store = SiteStore(vcf, match.columns, selection.include_filtered, cleanup)
+    columns, pedigree = match.columns, None
+    if selection.ped:
+        pedigree = read_pedigree(selection.ped, set(vcf.samples))
+        names = [vcf.samples[column] for column in columns]
+        check_names(pedigree, names, vcf.samples)
+        relatives = [] if selection.samples else relatives_of(pedigree, names, vcf.samples)
+        columns = columns + list(map(vcf.samples.index, relatives))
+    store = SiteStore(vcf, columns, selection.include_filtered, cleanup)
     plan = plan_contigs(vcf, store.last_position, files, genome)
     for fragments in fragment_files:
         check_fragments(fragments, vcf, match.columns)
@@ -80,7 +104,7 @@ def open_inputs(
         workers,
         ignore_barcodes=selection.ignore_barcodes,
     )
-    return Inputs(vcf, match.columns, store, collector)
+    return Inputs(vcf, columns, store, collector, pedigree)
 
 
 def _refuse_repeats(reads: Sequence[FilePath], others: Sequence[FilePath | None]) -> None:

@@ -4,8 +4,10 @@ Where a stretch ends depends only on its own contig and sample. Error rates are 
 a stretch, so results do not depend on threads or on which other contigs a job was given.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from itertools import groupby, pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +36,18 @@ class Stretch(NamedTuple):
     observations: np.ndarray
     learn: bool
 
+    def only(self, chosen: np.ndarray) -> "Stretch":
+        """The part with the sites that this mask picks."""
+        if chosen.all():
+            return self
+        seen = np.isin(self.observations["site"], self.sites[chosen])
+        return self._replace(sites=self.sites[chosen], observations=self.observations[seen])
+
+
+class WholeContig(NamedTuple):
+    number: int
+    stretches: dict[int, Stretch]  # by sample
+
 
 def cut_stretches(steps: Iterable[Step], hi_c: bool) -> Iterator[Stretch | Group]:
     """Stretches, and after a group's last one the group itself."""
@@ -41,15 +55,45 @@ def cut_stretches(steps: Iterable[Step], hi_c: bool) -> Iterator[Stretch | Group
     for group, observations, reached in steps:
         starts = group.sites.sample_starts
         cutters = cutters or [_Cutter(group, start, end, hi_c) for start, end in pairwise(starts)]
-        observations = observations.compress(
-            group.sites.table["role"][observations["site"]] == HETEROZYGOUS
-        )
+        observations = _at_heterozygous(group, observations)
         bounds = np.searchsorted(observations["site"], starts)
         for cutter, (start, end) in zip(cutters, pairwise(bounds), strict=True):
             yield from cutter.add(observations[start:end], reached)
         if reached == END:
             cutters = []
             yield group
+
+
+def whole_contigs(steps: Iterable[Step]) -> Iterator[WholeContig | Group]:
+    """For evidence that crosses every gap. After a group's last contig comes the group itself."""
+    held: dict[tuple[int, int], list[np.ndarray]] = defaultdict(list)
+    for group, observations, reached in steps:
+        table = group.sites.table
+        observations = _at_heterozygous(group, observations)
+        for contig, sample, span in _runs(table, observations["site"]):
+            held[contig, sample].append(observations[span])
+        if reached == END:
+            sites = np.flatnonzero(table["role"] == HETEROZYGOUS)
+            for contig, runs in groupby(sorted(_runs(table, sites)), itemgetter(0)):
+                stretches = {}
+                for _, sample, span in runs:
+                    seen = join_rows(held.pop((contig, sample), ()), OBSERVATION)
+                    learn = len(sites[span]) >= LEARNING_SITES
+                    stretches[sample] = Stretch(group, sites[span], seen, learn)
+                yield WholeContig(contig, stretches)
+            yield group
+
+
+def _at_heterozygous(group: Group, observations: np.ndarray) -> np.ndarray:
+    return observations.compress(group.sites.table["role"][observations["site"]] == HETEROZYGOUS)
+
+
+def _runs(table: np.ndarray, sites: np.ndarray) -> Iterator[tuple[int, int, slice]]:
+    """The contig and sample of each run of these rising rows of `table`."""
+    contigs, samples = table["contig"][sites], table["sample"][sites]
+    starts = np.flatnonzero(np.diff(contigs, prepend=-1) | np.diff(samples, prepend=-1))
+    for start, end in pairwise([*starts.tolist(), len(sites)]):
+        yield int(contigs[start]), int(samples[start]), slice(start, end)
 
 
 class _Span(NamedTuple):

@@ -46,6 +46,8 @@ PHASE = np.dtype(
         ("site_quality", np.uint8),
         ("junction_quality", np.uint8),
         ("reason", np.uint8),
+        ("origin_quality", np.uint8),  # 0 if the order is not known to be paternal, maternal
+        ("junction_evidence", np.uint8),
     ],
     align=True,
 )
@@ -58,4 +60,11 @@ DECLARATIONS = {
     "JQ": 'Type=Integer,Description="Phred chance of a switch error between this site and the'
     ' one before it in its block"',
     "UR": 'Type=String,Description="Why this heterozygous call is unphased"',
+}
+# Only a run with a pedigree, a scaffold or a panel has these.
+DECLARATIONS_BEYOND_READS = {
+    "OQ": 'Type=Integer,Description="Phred chance that this phased call is not paternal|maternal;'
+    ' without it, the sides are arbitrary"',
+    "JE": 'Type=String,Description="What the phase between this site and the one before it in its'
+    ' block rests on: reads, relatives, scaffold or panel"',
 }

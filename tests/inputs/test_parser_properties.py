@@ -213,7 +213,7 @@ def test_sites_and_both_writers_against_their_definitions(seed):
             chance.shuffle(numbers)
             order = [sorted(set(numbers)).index(number) for number in numbers]
             values = [chance.getrandbits(bits) for bits in (31, 6, 6)]
-            phases[index] = (values[0], (order + [0] * 8)[:8], *values[1:], Reason.PHASED)
+            phases[index] = (values[0], (order + [0] * 8)[:8], *values[1:], Reason.PHASED, 0, 0)
             new = dict(zip(("PS", "PQ", "JQ"), map(str, values), strict=True))
             new["GT"] = "|".join(map(str, numbers))
         results[record][columns[sample]] = new

@@ -18,7 +18,7 @@ from hapwec_cli.formats.vcf.lines import VcfBatch
 from hapwec_cli.formats.vcf.per_copy import follow_genotypes, per_copy_keys
 from hapwec_cli.formats.vcf.reader import Vcf
 from hapwec_cli.formats.vcf.rewrite import rewrite_records
-from hapwec_cli.model.phase import DECLARATIONS
+from hapwec_cli.model.phase import DECLARATIONS, DECLARATIONS_BEYOND_READS
 from hapwec_cli.runtime.workers import Workers
 
 FORMATS = ("vcf", "vcf.gz", "bcf", "tsv", "tsv.gz")
@@ -37,16 +37,13 @@ def choose_format(output: FilePath | None, requested: str | None) -> str:
     return requested or by_name or ("vcf.gz" if name.endswith(".gz") else "vcf")
 
 
-def phased_header(vcf: Vcf, contigs: Iterable[str], all_samples: bool) -> bytes:
+def phased_header(vcf: Vcf, contigs: Iterable[str], all_samples: bool, beyond_reads: bool) -> bytes:
     """The input's header, declaring our fields and any contig that it left out."""
     old = vcf.header.declarations
-    ours = {
-        ("FORMAT", key): f"##FORMAT=<ID={key},Number=1,{text}>"
-        for key, text in DECLARATIONS.items()
-    }
-    for key in ("JQ", "UR"):
-        # Long Ranger's JQ is a junction quality like ours, and so is old phase.
-        if not re.search("phas|switch", old.get(("FORMAT", key), ours["FORMAT", key]), re.I):
+    fields = DECLARATIONS | DECLARATIONS_BEYOND_READS if beyond_reads else DECLARATIONS
+    ours = {("FORMAT", key): f"##FORMAT=<ID={key},Number=1,{text}>" for key, text in fields.items()}
+    for key in sorted(fields.keys() - {"GT", "PS", "PQ"}):
+        if ("FORMAT", key) in old and not _holds_phase(vcf, key):
             raise HapwecError(
                 f"{vcf.name}: FORMAT/{key} means something else there, and would be overwritten;"
                 " rename it with bcftools annotate --rename-annots"
@@ -70,6 +67,11 @@ def phased_header(vcf: Vcf, contigs: Iterable[str], all_samples: bool) -> bytes:
     return to_bytes("\n".join(lines))
 
 
+def _holds_phase(vcf: Vcf, key: str) -> bool:
+    """Long Ranger's JQ is a junction quality like ours, and so is old phase."""
+    return bool(re.search("phas|switch", vcf.header.declarations.get(("FORMAT", key), ""), re.I))
+
+
 def write_phased(
     draft: Path,
     kind: str,
@@ -79,6 +81,7 @@ def write_phased(
     results: Iterator[tuple[np.ndarray, np.ndarray]],
     last_position: Mapping[str, int],
     ploidy: int,
+    beyond_reads: bool,
     workers: Workers,
 ) -> None:
     """`results` has the sites and phases of each batch. `ploidy` is the highest among them."""
@@ -87,18 +90,20 @@ def write_phased(
     # HP is phase where WhatsHap or GATK wrote it, but other callers use the name otherwise.
     clear_hp = "phasing" in vcf.header.declarations.get(("FORMAT", "HP"), "").lower()
     stale, per_copy = _OLDER_PHASE + ["HP"] * clear_hp, per_copy_keys(vcf.header)
+    if not beyond_reads:
+        stale += [key for key in DECLARATIONS_BEYOND_READS if _holds_phase(vcf, key)]
     table, packed = kind.startswith("tsv"), kind.endswith(".gz")
 
     def encode(piece: tuple[VcfBatch, tuple[np.ndarray, np.ndarray]]) -> bytes:
         batch, (sites, phases) = piece
         if table:
-            text = table_rows(batch, samples, ploidy, sites, phases)
+            text = table_rows(batch, samples, ploidy, sites, phases, beyond_reads)
         else:
-            text = rewrite_records(batch, slot_of_column, sites, phases, stale)
+            text = rewrite_records(batch, slot_of_column, sites, phases, stale, beyond_reads)
             text = follow_genotypes(batch, text, per_copy)
         return compress(text, _LEVEL) if packed else text
 
-    header = table_header(ploidy) if table else header
+    header = table_header(ploidy, beyond_reads) if table else header
     body = workers.map(encode, zip(vcf.batches(), results, strict=True))
     with draft.open("wb") as file:
         if packed:

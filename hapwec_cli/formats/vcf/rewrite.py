@@ -17,12 +17,13 @@ from hapwec_cli.formats.vcf.lines import (
     SLASH,
     VcfBatch,
 )
-from hapwec_cli.model.phase import NO_JUNCTION, NOT_HETEROZYGOUS, Reason
+from hapwec_cli.model.phase import NO_JUNCTION, NOT_HETEROZYGOUS, Evidence, Reason
 from hapwec_cli.runtime.kernels import Row, helper, kernel, widen
 
 _WORDS = [b"." if reason == Reason.PHASED else reason.name.lower().encode() for reason in Reason]
-REASON_TEXT = np.frombuffer(b"".join(_WORDS), np.uint8)
-REASON_STARTS = np.cumsum([0, *map(len, _WORDS)])
+_WORDS += [evidence.name.lower().encode() for evidence in Evidence]
+_WORD_TEXT = np.frombuffer(b"".join(_WORDS), np.uint8)
+_WORD_STARTS = np.cumsum([0, *map(len, _WORDS)])
 
 # A value is a number to write, or one of these. Word w of _WORDS is _FIRST_WORD - w.
 _ABSENT, _DOT, _FIRST_WORD = -1, -2, -3  # an absent value is a dot too, but adds no key
@@ -47,16 +48,22 @@ class _Keys(NamedTuple):
     of_record: np.ndarray  # work space: the action for each key of one record
 
 
-def _our_values(phases: np.ndarray) -> dict[str, np.ndarray]:
+def _our_values(phases: np.ndarray, beyond_reads: bool) -> dict[str, np.ndarray]:
     """Each field that we write, in the order in which keys are added. A key has two letters."""
     phased = phases["reason"] == Reason.PHASED
     junctions = phases["junction_quality"].astype(int)
-    return {
+    values = {
         "PS": np.where(phased, phases["phase_set"], _ABSENT),
         "PQ": np.where(phased, phases["site_quality"].astype(int), _ABSENT),
         "JQ": np.select([~phased, junctions == NO_JUNCTION], [_ABSENT, _DOT], junctions),
         "UR": np.where(phased, _ABSENT, _FIRST_WORD - phases["reason"].astype(int)),
     }
+    if beyond_reads:
+        origins = phases["origin_quality"].astype(int)
+        evidence = _FIRST_WORD - len(Reason) - phases["junction_evidence"].astype(int)
+        values["JE"] = np.where(phases["junction_evidence"] == Evidence.UNSTATED, _ABSENT, evidence)
+        values["OQ"] = np.where(origins > 0, origins, _ABSENT)
+    return values
 
 
 def rewrite_records(
@@ -65,6 +72,7 @@ def rewrite_records(
     sites: np.ndarray,
     phases: np.ndarray,
     stale: Sequence[str],
+    beyond_reads: bool = False,
 ) -> bytes:
     """`sites` and `phases` are the batch's, in file order.
 
@@ -72,7 +80,7 @@ def rewrite_records(
     """
     heterozygous = phases["reason"] != NOT_HETEROZYGOUS
     sites, phases = sites.compress(heterozygous), phases.compress(heterozygous)
-    ours = _our_values(phases)
+    ours = _our_values(phases, beyond_reads)
     results = _Results(sites, phases, np.column_stack(list(ours.values())).astype(np.int64))
     key_bytes = batch.fields[:, SAMPLES] - batch.fields[:, FORMAT]
     keys = _Keys(
@@ -212,6 +220,6 @@ def _put_value(out: np.ndarray, at: int, value: int) -> int:
         return put_count(out, at, value)
     if value <= _FIRST_WORD:
         word = _FIRST_WORD - value
-        return put_bytes(out, at, REASON_TEXT, REASON_STARTS[word], REASON_STARTS[word + 1])
+        return put_bytes(out, at, _WORD_TEXT, _WORD_STARTS[word], _WORD_STARTS[word + 1])
     out[at] = DOT
     return at + 1

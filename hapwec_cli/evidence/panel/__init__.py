@@ -1,0 +1,1 @@
+"""Phase from a reference panel of other people's haplotypes."""

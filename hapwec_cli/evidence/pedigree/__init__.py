@@ -1,0 +1,1 @@
+"""Phase from the genotypes and reads of relatives."""

@@ -1,0 +1,1 @@
+"""Streaming the haplotypes of a reference panel out of VCF and BCF."""
