@@ -27,15 +27,17 @@ class Workers:
     def __exit__(self, *error: object) -> None:
         self._pool.shutdown(cancel_futures=True)
 
-    def map(self, work: Callable[[Piece], Result], pieces: Iterable[Piece]) -> Iterator[Result]:
-        """Like `map`, running a bounded way ahead. A failing piece raises in the caller."""
+    def map(
+        self, work: Callable[[Piece], Result], pieces: Iterable[Piece], ahead: int | None = None
+    ) -> Iterator[Result]:
+        """Like `map`, running `ahead` by some pieces. A failing piece raises in the caller."""
         if self.threads == 1:
             yield from map(work, pieces)
             return
         pending: deque[Future[Result]] = deque()
         for piece in pieces:
             pending.append(self._pool.submit(work, piece))
-            if len(pending) > 2 * self.threads:
+            if len(pending) > (2 * self.threads if ahead is None else ahead):
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
