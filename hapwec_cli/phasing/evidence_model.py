@@ -16,6 +16,8 @@ from hapwec_cli.model.matrix import (
     RELATIVE,
     SAME_PANEL_PATH,
     SAME_RELATIVE,
+    SAME_SCAFFOLD,
+    SCAFFOLD,
     ReadMatrix,
 )
 from hapwec_cli.phasing.error_model import call_error, stated_error
@@ -36,6 +38,8 @@ _DISTANCE_BANDS = 16
 # Recombination and a panel's own model give these their chances, which nothing here knows better.
 UNLEARNED_CALLS = [_MOLECULE_FAMILIES + PANEL - RELATIVE]
 UNLEARNED_JOINS = [SAME_RELATIVE, SAME_PANEL_PATH]
+# Scaffolds differ a thousandfold in their errors, so what is stated of them counts for little.
+GUESSED_CALLS, GUESSED_JOINS = [_MOLECULE_FAMILIES + SCAFFOLD - RELATIVE], [SAME_SCAFFOLD]
 _SUREST_HOLD = 1 - 1e-9  # keeps the messages of a row that never switches short of certainty
 
 

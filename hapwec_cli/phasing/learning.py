@@ -7,7 +7,14 @@ import numpy as np
 
 from hapwec_cli.model.matrix import CONTEXTS, NO_ENTRY, ReadMatrix
 from hapwec_cli.phasing.chains import DROPPED, Chains
-from hapwec_cli.phasing.evidence_model import UNLEARNED_CALLS, UNLEARNED_JOINS, Evidence, Rates
+from hapwec_cli.phasing.evidence_model import (
+    GUESSED_CALLS,
+    GUESSED_JOINS,
+    UNLEARNED_CALLS,
+    UNLEARNED_JOINS,
+    Evidence,
+    Rates,
+)
 from hapwec_cli.phasing.levels import PHRED_PER_NAT
 from hapwec_cli.phasing.states import (
     FIRST_PRIORS,
@@ -24,6 +31,7 @@ from hapwec_cli.phasing.sweep import AS_PHASED, REVERSED, Beliefs, Haplotype
 from hapwec_cli.runtime.kernels import helper, kernel, widen
 
 _PRIOR_FAILURES = 3.0  # how many failures' worth of belief a stated rate carries
+_GUESSED_FAILURES = 0.5  # and a mere guess
 _PRIOR_SITES = 30  # and how many sites' worth the first priors do
 _MOST_DOUBT = 0.01  # that other rows may leave of a junction, for a join to be judged by them
 _SETTLED = 1 - 1e-7  # so sure of a site that no one row matters
@@ -48,8 +56,8 @@ def learn_factors(
     calls = _Failures(*np.zeros((2, rates.call_factors.size)))
     joins = _Failures(*np.zeros((2, rates.join_factors.size)))
     _count_failures(matrix, evidence, chains, haplotype, beliefs, calls, joins)
-    call_factors = _next_factors(calls, rates.call_factors)
-    join_factors = _next_factors(joins, rates.join_factors)
+    call_factors = _next_factors(calls, rates.call_factors, GUESSED_CALLS)
+    join_factors = _next_factors(joins, rates.join_factors, GUESSED_JOINS)
     call_factors[UNLEARNED_CALLS] = join_factors[UNLEARNED_JOINS] = 1
     return Rates(call_factors, join_factors, rates.site_priors)
 
@@ -68,11 +76,13 @@ def learn_site_priors(evidence: Evidence, beliefs: Beliefs) -> SitePriors:
     return SitePriors(states / states.sum(1, keepdims=True), shares / shares.sum())
 
 
-def _next_factors(failures: _Failures, factors: np.ndarray) -> np.ndarray:
+def _next_factors(failures: _Failures, factors: np.ndarray, guessed: list[int]) -> np.ndarray:
     """Failures found over those stated. A class with few leans on the others of its family."""
     found = np.maximum(failures.found, 0).reshape(factors.shape)
     stated = failures.expected.reshape(factors.shape) / factors
-    of_family = (found.sum(1) + _PRIOR_FAILURES) / (stated.sum(1) + _PRIOR_FAILURES)
+    belief = np.full(len(factors), _PRIOR_FAILURES)
+    belief[guessed] = _GUESSED_FAILURES
+    of_family = (found.sum(1) + belief) / (stated.sum(1) + belief)
     return (found + _PRIOR_FAILURES) / (stated + _PRIOR_FAILURES / of_family[:, None])
 
 
