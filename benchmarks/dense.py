@@ -25,7 +25,7 @@ def dense_matrix(reads: np.ndarray, qualities: np.ndarray) -> ReadMatrix:
 
 def solve_dense(reads: np.ndarray, qualities: np.ndarray, settings: Settings) -> Phasing:
     learn = reads.shape[1] >= LEARNING_SITES
-    return solve(dense_matrix(reads, qualities), settings, learn, np.empty((0, 3), np.int64))
+    return solve(dense_matrix(reads, qualities), settings, learn)
 
 
 def phase_dense(reads: np.ndarray, qualities: np.ndarray) -> np.ndarray:

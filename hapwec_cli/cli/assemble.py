@@ -15,6 +15,13 @@ _QUALITY = click.IntRange(0, 60)
 @click.argument("variants")
 @options.output
 @click.option(
+    "--also",
+    nargs=2,
+    multiple=True,
+    metavar="IN OUT",
+    help="Phase this VCF too, such as structural variants, and write it to OUT. Repeatable.",
+)
+@click.option(
     "--format",
     type=click.Choice(["vcf", "vcf.gz", "bcf", "tsv", "tsv.gz"]),
     help="Format of the output.  [default: by its name, or vcf]",
@@ -91,6 +98,7 @@ def command(quiet: bool, **arguments: Any) -> None:
       hapwec assemble sample.bam variants.vcf > phased.vcf
       hapwec assemble run1.bam run2.cram calls.vcf.gz -r ref.fa -o phased.vcf.gz
       hapwec assemble child.bam family.vcf.gz --ped family.ped > phased.vcf
+      hapwec assemble reads.bam small.vcf -o small.out.vcf --also sv.vcf sv.out.vcf
       hapwec assemble long.bam hic.bam calls.vcf --hic --region chr20 -o chr20.tsv
     """
     from hapwec_cli.commands.assemble import assemble

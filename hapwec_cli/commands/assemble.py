@@ -1,15 +1,17 @@
 """`assemble`: reads and calls in, phased calls out."""
 
 import json
+import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
 from functools import partial
+from pathlib import Path
 
 from hapwec_cli import __version__
 from hapwec_cli.commands.solving import phase_stretch
-from hapwec_cli.errors import require_range
+from hapwec_cli.errors import HapwecError, require_range
 from hapwec_cli.evaluation.summary import Summary, Tally, peak_memory_mb
 from hapwec_cli.evidence.collecting import Step
 from hapwec_cli.evidence.identity import IdentityCheck
@@ -17,7 +19,7 @@ from hapwec_cli.evidence.job import Inputs, Selection, open_inputs
 from hapwec_cli.evidence.site_store import Group
 from hapwec_cli.evidence.stretches import Stretch, cut_stretches
 from hapwec_cli.formats.files.opening import several
-from hapwec_cli.formats.files.output import FilePath, refuse_overwriting, whole_file
+from hapwec_cli.formats.files.output import FilePath, is_stream, refuse_overwriting, whole_file
 from hapwec_cli.formats.vcf.phased_output import choose_format, phased_header, write_phased
 from hapwec_cli.phasing.solve import Settings
 from hapwec_cli.runtime.progress import progress_bar
@@ -33,6 +35,7 @@ def assemble(
     output: FilePath | None = None,
     *,
     reference: FilePath | None = None,
+    also: Sequence[tuple[FilePath, FilePath]] = (),
     format: str | None = None,
     samples: str | Sequence[str] = (),
     regions: FilePath | Sequence[FilePath] = (),
@@ -56,13 +59,17 @@ def assemble(
     """Phase the heterozygous calls of `variants` with `reads`, and write them to `output`.
 
     `reads` is one or more BAM, CRAM, SAM or fragment files, and `variants` is a VCF or BCF.
-    Without `output`, the result goes to standard output. The other arguments are the options of
-    `hapwec assemble`; `progress` shows a bar if standard error is a terminal.
+    Without `output`, the result goes to standard output. `also` has pairs of a further VCF and its
+    output. The other arguments are the options of `hapwec assemble`; `progress` shows a bar if
+    standard error is a terminal.
 
     Returns the run's counts and timings. Bad input raises `HapwecError`, and leaves no output.
     """
     marks = [time.perf_counter()]
-    reads, kind = several(reads), choose_format(output, format)
+    if any(isinstance(pair, str | os.PathLike) or len(pair) != 2 for pair in also):
+        raise HapwecError("also: give a list of pairs, each a VCF and the name of its output")
+    reads, targets = several(reads), [output or "-", *(target for _, target in also)]
+    kinds = [choose_format(output, format), *(choose_format(target, None) for _, target in also)]
     selection = Selection(
         several(samples),
         several(regions),
@@ -75,35 +82,25 @@ def assemble(
         panels=several(panel or ()),
         maps=several(map or ()),
         scaffold=scaffold,
+        also=[path for path, _ in also],
     )
     require_range("min_pq", min_pq, 0, 60)
     require_range("min_jq", min_jq, 0, 60)
-    refuse_overwriting([output or "-", summary], [*reads, variants, reference, *selection.files])
+    refuse_overwriting([*targets, summary], [*reads, variants, reference, *selection.files])
     with ExitStack() as outputs, ExitStack() as cleanup:
         summary_draft = outputs.enter_context(whole_file(summary)) if summary else None
-        draft = outputs.enter_context(whole_file(output))
+        drafts = _open_drafts([output, *targets[1:]], outputs)
         workers = Workers(threads)
         inputs = open_inputs(reads, variants, reference, selection, workers, cleanup)
         phaser = _choose_phaser(inputs, selection, identity_check, cleanup)
         cleanup.enter_context(workers)  # last in, so that threads end before their files close
-        vcf, store = inputs.vcf, inputs.store
-        all_samples = len(inputs.columns) == len(vcf.samples)
-        header = phased_header(vcf, store.last_position, all_samples, selection.beyond_reads)
+        store, beyond_reads = inputs.store, selection.beyond_reads
+        headers = [phased_header(calls, beyond_reads) for calls in store.files]
         marks.append(time.perf_counter())
         tally = _phase(inputs, phaser, Settings(refine, min_pq, min_jq), identity_check, progress)
         marks.append(time.perf_counter())
-        write_phased(
-            draft,
-            kind,
-            header,
-            vcf,
-            inputs.columns,
-            store.results(),
-            store.last_position,
-            store.highest_ploidy,
-            selection.beyond_reads,
-            workers,
-        )
+        for draft, kind, header, calls in zip(drafts, kinds, headers, store.files, strict=True):
+            write_phased(draft, kind, header, calls, store.results(calls), beyond_reads, workers)
         marks.append(time.perf_counter())
         result = Summary(
             __version__,
@@ -117,6 +114,14 @@ def assemble(
             summary_draft.write_text(json.dumps(asdict(result), indent=2) + "\n")
     result.explain_empty_samples()
     return result
+
+
+def _open_drafts(targets: list[FilePath | None], outputs: ExitStack) -> list[Path]:
+    """Streams are written first, since that can fail, and no file is to appear if it does."""
+    streamed = [target is None or is_stream(target) for target in targets]
+    order = sorted(range(len(targets)), key=streamed.__getitem__)
+    drafts = {number: outputs.enter_context(whole_file(targets[number])) for number in order}
+    return [drafts[number] for number in range(len(targets))]
 
 
 def _choose_phaser(

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
-from hapwec_cli.commands.solving import overlapping_alleles, phase_stretch
+from hapwec_cli.commands.solving import phase_stretch
 from hapwec_cli.evidence.collecting import Step
 from hapwec_cli.evidence.job import Inputs
 from hapwec_cli.evidence.junctions import junction_evidence
@@ -13,6 +13,7 @@ from hapwec_cli.evidence.pedigree.family import Family
 from hapwec_cli.evidence.pedigree.sides import put_paternal_first
 from hapwec_cli.evidence.rows import Rows, with_rows
 from hapwec_cli.evidence.scaffold import scaffold_rows
+from hapwec_cli.evidence.settling import Overlaps
 from hapwec_cli.evidence.site_store import Group
 from hapwec_cli.evidence.sources import ContigSources, Sources
 from hapwec_cli.evidence.stretches import Stretch, whole_contigs
@@ -71,13 +72,14 @@ class _Member:
     def __init__(
         self, person: int, stretch: Stretch, sources: ContigSources, settings: Settings
     ) -> None:
+        self._overlaps = Overlaps(stretch)
+        stretch = self._overlaps.counted_once
         group, chosen = stretch.group, stretch.sites
         table = group.sites.table.take(chosen)
         self._person, self._group, self._sites, self._sources = person, group, chosen, sources
         self._records = sources.records_of(table)
         self._reads = build_matrix(stretch.observations, chosen, group.sites.loci, table["copies"])
-        overlaps = overlapping_alleles(group.sites, chosen)
-        self._solver = partial(solve, settings=settings, learn=stretch.learn, overlaps=overlaps)
+        self._solver = partial(solve, settings=settings, learn=stretch.learn)
         self._own_rows: list[Rows] = []
         if sources.scaffold is not None:
             rows = scaffold_rows(sources.scaffold, sources.genotypes, person, self._records)
@@ -108,6 +110,7 @@ class _Member:
         self._group.record(self._sites, phasing)
         self._group.phases["origin_quality"][self._sites] = origin_qualities
         self._group.phases["junction_evidence"][self._sites] = evidence
+        self._overlaps.settle()
 
     def _solve(self, rows: list[Rows]) -> None:
         self._rows, self._phasing = rows, self._solver(with_rows(self._reads, rows))

@@ -13,7 +13,7 @@ from hapwec_cli.evidence.contigs import ABSENT, ContigPlan
 from hapwec_cli.evidence.fragments import observe_fragments
 from hapwec_cli.evidence.reads.calling import call_alleles
 from hapwec_cli.evidence.reads.reference_windows import fetch_windows
-from hapwec_cli.evidence.reads.snippets import Snippets
+from hapwec_cli.evidence.reads.snippets import BREAKPOINT_MARGIN, Snippets
 from hapwec_cli.evidence.reads.walking import (
     IGNORED_FLAGS,
     ReadFilter,
@@ -22,7 +22,8 @@ from hapwec_cli.evidence.reads.walking import (
 )
 from hapwec_cli.evidence.samples import Ownership
 from hapwec_cli.evidence.site_store import Group
-from hapwec_cli.evidence.sites import MAX_ALLELE, PROBE
+from hapwec_cli.evidence.sites import MAX_ALLELE, PROBE, Sites
+from hapwec_cli.evidence.structural.gaps import measure_gaps
 from hapwec_cli.formats.bam.alignments import Alignments
 from hapwec_cli.formats.bam.stream import Piece
 from hapwec_cli.formats.fasta import Reference
@@ -92,7 +93,7 @@ class Collector:
             if isinstance(source, Alignments)
         ]
         for group in groups:
-            wanted = np.unique(group.sites.loci[group.sites.table["role"] <= PROBE])
+            wanted = _wanted_loci(group.sites)
             for walker in walkers:
                 yield partial(_Walked, group, walker.number, 0)
             streams = [walker.walks(group, wanted) for walker in walkers]
@@ -141,6 +142,14 @@ class Collector:
         return Step(group, observations, high)
 
 
+def _wanted_loci(sites: Sites) -> np.ndarray:
+    """Where reads are needed: at the sites, and a little before the structural ones."""
+    observed = sites.table["role"] <= PROBE
+    structural = sites.loci[observed & (sites.table["structure"] > 0)]
+    before = structural - np.minimum(position_of(structural), BREAKPOINT_MARGIN)
+    return np.unique(np.append(sites.loci[observed], before))
+
+
 class _Walker:
     """Cuts snippets from one file."""
 
@@ -164,6 +173,7 @@ class _Walker:
         snippets, last = [], -1
         for records in piece.load():
             cut = cut_snippets(records.data, group.sites, self._filter, self._file.name)
+            measure_gaps(records.data, group.sites.table, cut)
             snippets += [cut] if len(cut.observations) else []
             last = max(last, records.last)
         reached = self._locus(contig_of(last), position_of(last)) - 1

@@ -7,7 +7,7 @@ import numpy as np
 
 from hapwec_cli.errors import HapwecError
 from hapwec_cli.evidence.links import MIDPOINT_SLACK
-from hapwec_cli.evidence.sites import HETEROZYGOUS, HOMOZYGOUS, Sites, parse_sites
+from hapwec_cli.evidence.sites import HETEROZYGOUS, HOMOZYGOUS, Rules, Sites, parse_sites
 from hapwec_cli.formats.tables.fragments import HI_C, Fragments
 from hapwec_cli.formats.vcf.reader import Vcf
 from hapwec_cli.model.loci import locus_at
@@ -20,28 +20,32 @@ _MOST_CONTRADICTED = 0.1
 _SAME_CALLS = "give the very VCF that the fragments were made from"
 
 
-def check_fragments(fragments: Fragments, vcf: Vcf, columns: Sequence[int]) -> None:
+def check_fragments(files: Sequence[Fragments], vcf: Vcf, columns: Sequence[int]) -> None:
     """Fragments name records by number, so with any other VCF they would give a wrong phase."""
-    records = contradicted = 0
+    only_alleles = _only_alleles(vcf, columns) if files else np.empty(0)
+    for fragments in files:
+        calls, last = fragments.calls, fragments.calls[-1]
+        if last["record"] >= len(only_alleles):
+            raise HapwecError(
+                f"{fragments.name}, line {last['line']}: names variant {last['record'] + 1}, but"
+                f" {vcf.name} has {len(only_alleles)}; {_SAME_CALLS}"
+            )
+        contradicted = np.mean(only_alleles[fragments.records] == (calls["allele"] == 0))
+        if contradicted > _MOST_CONTRADICTED:
+            raise HapwecError(
+                f"{fragments.name}: {contradicted:.0%} of its alleles contradict calls that are"
+                f" not heterozygous in {vcf.name}; {_SAME_CALLS}"
+            )
+
+
+def _only_alleles(vcf: Vcf, columns: Sequence[int]) -> np.ndarray:
+    """For each record: 0 if the sample has REF alone, 1 if ALT alone, and -1 if both."""
+    parts = [np.empty(0, np.int8)]
     for batch in replace(vcf, regions=None).batches():
-        sites, _ = parse_sites(batch, vcf.slots(columns), True, vcf.name)
-        only_allele = np.zeros(len(batch.positions), np.int8)  # -1 for a heterozygous call
-        only_allele[sites["record"]] = np.where(sites["role"] == HOMOZYGOUS, 1, -1)
-        first, last = np.searchsorted(fragments.records, [records, records + len(only_allele)])
-        expected = only_allele[fragments.records[first:last] - records]
-        contradicted += int((expected == (fragments.calls["allele"][first:last] == 0)).sum())
-        records += len(only_allele)
-    last = fragments.calls[-1]
-    if last["record"] >= records:
-        raise HapwecError(
-            f"{fragments.name}, line {last['line']}: names variant {last['record'] + 1}, but"
-            f" {vcf.name} has {records}; {_SAME_CALLS}"
-        )
-    if contradicted > _MOST_CONTRADICTED * len(fragments.calls):
-        raise HapwecError(
-            f"{fragments.name}: {contradicted / len(fragments.calls):.0%} of its alleles contradict"
-            f" calls that are not heterozygous in {vcf.name}; {_SAME_CALLS}"
-        )
+        sites, _ = parse_sites(batch, vcf.slots(columns), Rules(use_filtered=True), vcf.name)
+        parts.append(np.zeros(len(batch.positions), np.int8))
+        parts[-1][sites["record"]] = np.where(sites["role"] == HOMOZYGOUS, 1, -1)
+    return np.concatenate(parts)
 
 
 def observe_fragments(
@@ -49,6 +53,7 @@ def observe_fragments(
 ) -> np.ndarray:
     table = sites.table
     chosen = chosen[(table["role"][chosen] == HETEROZYGOUS) & (table["sample"][chosen] == sample)]
+    chosen = chosen[table["file"][chosen] == 0]  # fragments count the main VCF's records
     firsts = np.searchsorted(fragments.records, table["record"][chosen], "left")
     counts = np.searchsorted(fragments.records, table["record"][chosen], "right") - firsts
     site = np.repeat(chosen, counts)

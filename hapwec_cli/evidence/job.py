@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from hapwec_cli.errors import HapwecError, require_range
 from hapwec_cli.evidence.collecting import Collector
-from hapwec_cli.evidence.contigs import plan_contigs
+from hapwec_cli.evidence.contigs import plan_contigs, same_contigs
 from hapwec_cli.evidence.fragments import check_fragments
 from hapwec_cli.evidence.pedigree.relations import check_names, relatives_of
 from hapwec_cli.evidence.samples import match_samples
@@ -18,6 +18,7 @@ from hapwec_cli.formats.files.opening import refuse_sharing_standard_input
 from hapwec_cli.formats.files.output import FilePath
 from hapwec_cli.formats.tables.fragments import HI_C, Fragments
 from hapwec_cli.formats.tables.pedigree import Pedigree, read_pedigree
+from hapwec_cli.formats.vcf.call_sets import MAX_FILES, columns_in
 from hapwec_cli.formats.vcf.reader import Vcf, open_vcf
 from hapwec_cli.runtime.workers import Workers
 
@@ -37,9 +38,11 @@ class Selection:
     panels: Sequence[FilePath] = ()
     maps: Sequence[FilePath] = ()
     scaffold: FilePath | None = None
+    also: Sequence[FilePath] = ()  # further VCFs of the same samples
 
     def __post_init__(self) -> None:
         require_range("min_mapq", self.min_mapq, 0, 255)
+        require_range("the number of further VCFs", len(self.also), 0, MAX_FILES - 1)
         if self.maps and not (self.ped or self.panels):
             raise HapwecError("a genetic map serves only --ped or --panel; add one, or drop --map")
 
@@ -49,7 +52,7 @@ class Selection:
 
     @property
     def files(self) -> list[FilePath | None]:
-        return [*self.regions, self.ped, *self.panels, *self.maps, self.scaffold]
+        return [*self.regions, self.ped, *self.panels, *self.maps, self.scaffold, *self.also]
 
 
 @dataclass(frozen=True)
@@ -90,9 +93,15 @@ def open_inputs(
         relatives = [] if selection.samples else relatives_of(pedigree, names, vcf.samples)
         columns = columns + list(map(vcf.samples.index, relatives))
     store = SiteStore(vcf, columns, selection.include_filtered, cleanup)
+    for path in selection.also:
+        other = cleanup.enter_context(open_vcf(path, vcf.regions or ()))
+        store.add_file(other, columns_in(other, vcf, columns))
+        for file in files:
+            same_contigs(
+                other, store.files[-1].last_position, file.header.contig_lengths, file.name
+            )
     plan = plan_contigs(vcf, store.last_position, files, genome)
-    for fragments in fragment_files:
-        check_fragments(fragments, vcf, match.columns)
+    check_fragments(fragment_files, vcf, match.columns)
     hi_c = selection.hic or any((f.calls["kind"] == HI_C).any() for f in fragment_files)
     collector = Collector(
         sources,

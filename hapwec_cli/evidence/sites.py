@@ -1,18 +1,17 @@
 """The calls of a VCF that matter to phasing."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from hapwec_cli.formats.files.binary import TAB, find_byte, load_int32
+from hapwec_cli.formats.files.binary import TAB, find_byte
+from hapwec_cli.formats.regions import MAX_POSITION
 from hapwec_cli.formats.vcf.genotypes import MALFORMED, malformed_genotype, read_genotype
 from hapwec_cli.formats.vcf.lines import (
     COLON,
-    DOT,
-    FILTER,
     FORMAT,
     GENOTYPE_KEY,
-    INFO,
     LINE_END,
     MISSING_ALLELE,
     QUAL,
@@ -22,17 +21,27 @@ from hapwec_cli.formats.vcf.lines import (
     allele_text,
     key_slot,
     nth_part,
+    passes_filter,
 )
 from hapwec_cli.model.alleles import BASE_CODE, UNKNOWN_BASE, is_sequence, trim  # noqa: F401
+from hapwec_cli.model.changes import STRUCTURAL_SIZE
 from hapwec_cli.model.matrix import MAX_PLOIDY
 from hapwec_cli.model.phase import NOT_HETEROZYGOUS, Reason
 from hapwec_cli.runtime.kernels import Row, helper, kernel, widen
 
 MAX_ALLELE = 200
+NO_ALLELE = 255
+_STAR = ord("*")
 
 # A HOMOZYGOUS call shapes its neighbours' flanks. A PROBE is one that the reads are also checked
 # against, to catch a mix-up of samples.
 HETEROZYGOUS, PROBE, HOMOZYGOUS, SKIPPED = range(4)
+
+# A SMALL call is realigned. The others are structural: one insertion or deletion, the alleles of a
+# whole repeat, a tandem duplication, and an inversion or breakend.
+SMALL, RESIZED, REPEAT, DUPLICATED, REARRANGED = range(5)
+SMALLEST_ROUGH_CALL = 20  # pbsv's least size of a structural call
+GAIN_BYTES = 4  # in place of bases, the pool has a structural allele's gain in length
 
 # One sample's call. Its distinct alleles are counted from 0 in the order of the VCF, and
 # observations, entries and phases name them so. A homozygous call has REF first, with no copies.
@@ -41,25 +50,30 @@ SITE = np.dtype(
         ("record", np.int64),
         ("bases", np.int64),  # where REF starts in the pool of base codes; the alleles follow it
         ("position", np.int32),  # counted from 0
+        ("end", np.int32),  # of the bases that the record covers
+        ("gain", np.int32),  # in bases, of the allele whose length differs most from REF's
         ("contig", np.int32),
         ("sample", np.int32),
         ("numbers", np.uint16, MAX_PLOIDY),  # of each allele, as GT writes it
         ("copies", np.uint8, MAX_PLOIDY),
-        ("lengths", np.uint8, MAX_PLOIDY),
+        ("lengths", np.uint8, MAX_PLOIDY),  # 0 for `*`
         ("ploidy", np.uint8),  # past MAX_PLOIDY, the lowest and highest allele stand as a diploid
         ("allele_count", np.uint8),
         ("ref_length", np.uint8),
         ("prefix", np.uint8),  # the bases that all alleles share with REF at its start
         ("suffix", np.uint8),
-        ("changes_length", np.bool_),
+        ("structure", np.uint8),
+        ("near_gap", np.bool_),  # whether it, or a heterozygous call beside it, changes the length
+        ("file", np.uint8),
+        ("absent_allele", np.uint8),  # of a haplotype that another call changes here: `*` or REF
+        ("deletable", np.bool_),  # whether a deletion here is called, and so shows that allele
         ("role", np.uint8),
         ("reason", np.uint8),
     ],
     align=True,
 )
-_PASS = int.from_bytes(b"PASS", "little")
 _NO_READS, _FILTERED = int(Reason.NO_READS), int(Reason.FILTERED)
-_UNSUPPORTED, _HIGH_PLOIDY = int(Reason.UNSUPPORTED_ALLELE), int(Reason.HIGH_PLOIDY)
+_HIGH_PLOIDY = int(Reason.HIGH_PLOIDY)
 
 
 @dataclass(frozen=True)
@@ -72,23 +86,40 @@ class Sites:
     sample_starts: np.ndarray
 
 
+class Rules(NamedTuple):
+    use_filtered: bool
+    structural_size: int = STRUCTURAL_SIZE  # the least change in length that is not realigned
+
+
+class Edit(NamedTuple):
+    """What an allele really changes: a range of REF, and the bases of the pool that replace it."""
+
+    start: int
+    end: int
+    source: int
+    size: int
+
+
 def parse_sites(
-    batch: VcfBatch, slot_of_column: np.ndarray, use_filtered: bool, name: str
+    batch: VcfBatch, slot_of_column: np.ndarray, rules: Rules, name: str
 ) -> tuple[np.ndarray, np.ndarray]:
     """Rows in the order of the file, and their pool. `record` counts within the batch.
 
     `slot_of_column` numbers the samples that are wanted, and is -1 for others.
+    Structural rows are only marked as such, for `describe_structures` to complete.
     """
     fields, wanted = batch.fields, int(slot_of_column.max(initial=-1)) + 1
     sites = np.zeros(len(fields) * wanted, SITE)
     spelled = np.minimum(fields[:, QUAL] - fields[:, REF], MAX_PLOIDY * MAX_ALLELE)
-    pool = np.empty(2 * int(spelled.sum()) * wanted, np.uint8)  # REF may stand twice
+    room = np.maximum(2 * spelled, MAX_PLOIDY * GAIN_BYTES)  # REF may stand twice
+    pool = np.empty(int(room.sum()) * wanted, np.uint8)
     genotype = np.empty(int((fields[:, LINE_END] - fields[:, SAMPLES]).max()), np.int16)
-    count, used = _parse(batch.text, fields, slot_of_column, use_filtered, genotype, sites, pool)
+    count, used = _parse(batch.text, fields, slot_of_column, rules, genotype, sites, pool)
     if count < 0:
         raise malformed_genotype(name, batch, used)
     sites = sites[:count]
     sites["position"] = batch.positions[sites["record"]] - 1
+    sites["end"] = np.minimum(sites["position"].astype(int) + sites["ref_length"], MAX_POSITION)
     return sites, pool[:used]
 
 
@@ -101,12 +132,28 @@ def allele_start(site: Row, allele: int) -> int:
     return start
 
 
+@helper
+def allele_edit(site: Row, pool: np.ndarray, allele: int) -> Edit:
+    start, length = allele_start(site, allele), widen(site.lengths[allele])
+    if not length:  # `*` says only that the first base is deleted
+        return Edit(0, 1, start, 0)
+    prefix, suffix = trim(pool, site.bases, site.bases + site.ref_length, start, start + length)
+    return Edit(prefix, site.ref_length - suffix, start + prefix, length - prefix - suffix)
+
+
+@helper
+def is_compound(edit: Edit) -> bool:
+    """Whether it is more than one substitution, insertion or deletion."""
+    replaced = edit.end - edit.start
+    return min(replaced, edit.size) > 0 and max(replaced, edit.size) > 1
+
+
 @kernel
 def _parse(
     text: np.ndarray,
     fields: np.ndarray,
     slot_of_column: np.ndarray,
-    use_filtered: bool,
+    rules: Rules,
     genotype: np.ndarray,
     sites: np.ndarray,
     pool: np.ndarray,
@@ -118,7 +165,7 @@ def _parse(
         key = key_slot(text, line[FORMAT], line[SAMPLES] - 1, GENOTYPE_KEY)
         if key < 0:
             continue
-        passed = use_filtered or _passes_filter(text, line)
+        passed = rules.use_filtered or passes_filter(text, line)
         call_end = line[SAMPLES] - 1
         for sample in slot_of_column:
             call = call_end + 1
@@ -131,30 +178,22 @@ def _parse(
                 return -1, record
             site = sites[count]
             site.record, site.sample, site.bases = record, sample, used
-            if _describe(site, genotype[:ploidy], passed, text, line, pool):
-                used = allele_start(site, widen(site.allele_count))
-                count += 1
+            if not _read_call(site, genotype[:ploidy], passed):
+                continue
+            if site.role != SKIPPED and _is_small(site, text, line, rules.structural_size):
+                _store_alleles(site, text, line, pool)
+            elif site.role != SKIPPED:
+                site.structure = RESIZED
+                for allele in range(site.allele_count):
+                    site.lengths[allele] = GAIN_BYTES
+            used = allele_start(site, widen(site.allele_count))
+            count += 1
     return count, used
 
 
 @helper
-def _passes_filter(text: np.ndarray, line: np.ndarray) -> bool:
-    start, size = line[FILTER], line[INFO] - 1 - line[FILTER]
-    if size == len("PASS"):
-        return load_int32(text, start) == _PASS
-    return size == 0 or (size == 1 and text[start] == DOT)
-
-
-@helper
-def _describe(
-    site: Row,
-    genotype: np.ndarray,
-    passed: bool,
-    text: np.ndarray,
-    line: np.ndarray,
-    pool: np.ndarray,
-) -> bool:
-    """Fill in a call's site, and say whether the call needs one."""
+def _read_call(site: Row, genotype: np.ndarray, passed: bool) -> bool:
+    """Fill in what a call's genotype says, and say whether the call needs a site."""
     if len(genotype) < 2:
         return False
     lowest = highest = genotype[0]
@@ -168,14 +207,12 @@ def _describe(
         genotype[0], genotype[1] = lowest, highest
     homozygous = lowest == highest
     _count_copies(site, genotype, 0 if homozygous else widen(lowest))
-    supported = _all_spelled_out(site, text, line)
-    if passed and supported and not high_ploidy:
+    if passed and not high_ploidy:
         site.role = HOMOZYGOUS if homozygous else HETEROZYGOUS
         site.reason = NOT_HETEROZYGOUS if homozygous else _NO_READS
-        _store_alleles(site, text, line, pool)
         return True
     site.role = SKIPPED
-    site.reason = _HIGH_PLOIDY if high_ploidy else _UNSUPPORTED if passed else _FILTERED
+    site.reason = _HIGH_PLOIDY if high_ploidy else _FILTERED
     return not homozygous
 
 
@@ -199,17 +236,21 @@ def _count_copies(site: Row, genotype: np.ndarray, lowest: int) -> None:
 
 
 @helper
-def _all_spelled_out(site: Row, text: np.ndarray, line: np.ndarray) -> bool:
-    spelled = _is_short_sequence(text, line, 0)
-    for allele in range(site.allele_count):
-        spelled = spelled and _is_short_sequence(text, line, widen(site.numbers[allele]))
-    return spelled
+def _is_small(site: Row, text: np.ndarray, line: np.ndarray, structural_size: int) -> bool:
+    """Whether REF and all of the site's alleles are spelled out, short, and alike in length."""
+    ref, ref_end = allele_text(text, line, 0)
+    small = ref_end - ref <= MAX_ALLELE and is_sequence(text, ref, ref_end)
+    for allele in range(0 if site.numbers[0] else 1, site.allele_count):
+        start, end = allele_text(text, line, widen(site.numbers[allele]))
+        if not _is_star(text, start, end):
+            alike = abs(end - start - (ref_end - ref)) < structural_size
+            small = small and alike and end - start <= MAX_ALLELE and is_sequence(text, start, end)
+    return small
 
 
 @helper
-def _is_short_sequence(text: np.ndarray, line: np.ndarray, number: int) -> bool:
-    start, end = allele_text(text, line, number)
-    return end - start <= MAX_ALLELE and is_sequence(text, start, end)
+def _is_star(text: np.ndarray, start: int, end: int) -> bool:
+    return end == start + 1 and text[start] == _STAR
 
 
 @helper
@@ -217,15 +258,21 @@ def _store_alleles(site: Row, text: np.ndarray, line: np.ndarray, pool: np.ndarr
     ref, ref_end = allele_text(text, line, 0)
     site.ref_length = site.prefix = site.suffix = ref_end - ref
     _encode(text, ref, ref_end, pool, site.bases)
+    site.absent_allele = NO_ALLELE if site.numbers[0] else 0
     for allele in range(site.allele_count):
         start, end = allele_text(text, line, widen(site.numbers[allele]))
+        if _is_star(text, start, end):
+            site.absent_allele, site.deletable = allele, True
+            end = start
         site.lengths[allele] = end - start
         _encode(text, start, end, pool, allele_start(site, allele))
         if site.numbers[allele]:
-            prefix, suffix = trim(text, ref, ref_end, start, end)
-            site.prefix = min(widen(site.prefix), prefix)
-            site.suffix = min(widen(site.suffix), suffix)
-            site.changes_length |= end - start != ref_end - ref
+            edit = allele_edit(site, pool, allele)
+            site.prefix = min(widen(site.prefix), edit.start)
+            site.suffix = min(widen(site.suffix), site.ref_length - edit.end)
+            gain = edit.size - (edit.end - edit.start)
+            site.gain = gain if abs(gain) > abs(site.gain) else site.gain
+    site.near_gap = site.gain != 0
 
 
 @helper

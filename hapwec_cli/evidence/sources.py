@@ -30,7 +30,7 @@ class ContigSources(NamedTuple):
         """The row of `genotypes` for each of these rows of a table of sites, or -1."""
         known = np.append(self.genotypes.records, -1)
         rows = np.searchsorted(known[:-1], sites["record"])
-        return np.where(known[rows] == sites["record"], rows, -1)
+        return np.where((known[rows] == sites["record"]) & (sites["file"] == 0), rows, -1)
 
 
 class Sources:

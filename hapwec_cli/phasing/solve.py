@@ -29,20 +29,17 @@ class Settings:
     min_junction_quality: int = 6
 
 
-def solve(matrix: ReadMatrix, settings: Settings, learn: bool, overlaps: np.ndarray) -> Phasing:
-    """`overlaps` has a row (column, column, 1 if either lacks REF) for each clash of ALT alleles.
-
-    Without `learn`, parts of the matrix that no row joins do not affect each other.
-    """
+def solve(matrix: ReadMatrix, settings: Settings, learn: bool) -> Phasing:
+    """Without `learn`, parts of the matrix that no row joins do not affect each other."""
     solver = _Solver(matrix, learn)
     if not settings.refine:
         solver.complete()
-        return solver.cut(Settings(False, 0, 0), overlaps, [])
+        return solver.cut(Settings(False, 0, 0), [])
     solver.set_aside_strays()
     solver.weigh_allele_counts()
     solver.complete()
     weak_joins = solver.grow(solver.refine(), settings)
-    return solver.cut(settings, overlaps, weak_joins)
+    return solver.cut(settings, weak_joins)
 
 
 class _Solver:
@@ -114,7 +111,7 @@ class _Solver:
         self._sweep(self.haplotype, move=True)
         return grown.weak_joins
 
-    def cut(self, settings: Settings, overlaps: np.ndarray, weak_joins: list[WeakJoins]) -> Phasing:
+    def cut(self, settings: Settings, weak_joins: list[WeakJoins]) -> Phasing:
         """Drop sites and cut junctions until all that is left reaches the thresholds."""
         signs, blocks, means, slopes = self.haplotype
         while True:
@@ -124,7 +121,6 @@ class _Solver:
             junctions = junction_qualities(beliefs, blocks, weak_joins)
             before = blocks.copy()
             self._drop_doubtful(sites < settings.min_site_quality, beliefs)
-            self._drop_overlaps(overlaps, sites)
             self._drop_shared_starts()
             changed = before[blocks != before]
             cuts = (junctions < settings.min_junction_quality) & ~np.isin(before, changed)
@@ -155,14 +151,6 @@ class _Solver:
         causes = np.array([Reason.WEAK_LINK, Reason.LOOKS_HOMOZYGOUS, Reason.CONFLICTING_READS])
         self.reasons[columns] = causes[np.argmax(doubts, 0)]
         self.haplotype.blocks[columns] = DROPPED
-
-    def _drop_overlaps(self, overlaps: np.ndarray, qualities: np.ndarray) -> None:
-        """Where two ALT alleles of a haplotype would change the same bases, drop the less sure."""
-        (first, second, no_ref), (signs, blocks, _, _) = overlaps.T, self.haplotype
-        together = (blocks[first] == blocks[second]) & (blocks[first] != DROPPED)
-        clash = together & ((signs[first] == signs[second]) | (no_ref == 1))
-        weaker = np.where(qualities[first] < qualities[second], first, second)[clash]
-        self.reasons[weaker], blocks[weaker] = Reason.OVERLAP, DROPPED
 
     def _drop_shared_starts(self) -> None:
         """A block is named by its first position, so two may not start at the same one."""

@@ -69,9 +69,9 @@ def test_calls_from_a_pipe(written, name):
         ("C", "GT", "0|" * 8 + "1", "GT:UR", "0/" * 8 + "1:high_ploidy"),
         ("C", "GT", "0/2", "GT:UR", "0/2:unsupported_allele"),
         ("<DEL>", "GT", "0/1", "GT:UR", "0/1:unsupported_allele"),
-        ("C,*", "GT", "1/2", "GT:UR", "1/2:unsupported_allele"),
-        ("A[chr2:5[", "GT", "0/1", "GT:UR", "0/1:unsupported_allele"),
-        ("A" * 201, "GT", "0/1", "GT:UR", "0/1:unsupported_allele"),
+        ("C,*", "GT", "1/2", "GT:UR", "1/2:no_reads"),
+        ("A[chr2:5[", "GT", "0/1", "GT:UR", "0/1:no_reads"),
+        ("A" * 201, "GT", "0/1", "GT:UR", "0/1:no_reads"),
         ("<NON_REF>", "GT:MIN_DP", "0/0:9", "GT:MIN_DP", "0/0:9"),
     ],
 )

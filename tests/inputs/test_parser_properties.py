@@ -19,7 +19,8 @@ from files import recut
 from toy import COLUMNS, rows_of
 
 from hapwec_cli.evidence.site_store import unphased
-from hapwec_cli.evidence.sites import parse_sites
+from hapwec_cli.evidence.sites import Rules, parse_sites
+from hapwec_cli.evidence.structural.records import describe_structures
 from hapwec_cli.formats.bam.alignments import open_reads
 from hapwec_cli.formats.bam.records import cigar_range, find_tags, record_at
 from hapwec_cli.formats.files.bgzf import EOF_BLOCK, compress, read_range
@@ -165,7 +166,7 @@ def literal_site(row, column):
     numbers = sorted(map(int, digits))
     if len(numbers) > 8:
         return [numbers[0], numbers[-1]], Reason.HIGH_PLOIDY
-    plain = all(n < len(alleles) and re.fullmatch("[ACGTNc]+", alleles[n]) for n in numbers)
+    plain = all(n < len(alleles) and re.fullmatch("[ACGTNc*]+", alleles[n]) for n in numbers)
     reason = Reason.NO_READS if plain else Reason.UNSUPPORTED_ALLELE
     return numbers, Reason.FILTERED if row[6] == "q1" else reason
 
@@ -192,7 +193,8 @@ def test_sites_and_both_writers_against_their_definitions(seed):
     Path("random.vcf").write_text("\n".join([COLUMNS + "\tA\tB\tC", *map("\t".join, rows), ""]))
     with open_vcf("random.vcf") as vcf:
         (batch,), slots = vcf.batches(), vcf.slots(columns)
-    sites, _ = parse_sites(batch, slots, False, "")
+    sites, pool = parse_sites(batch, slots, Rules(use_filtered=False), "")
+    describe_structures(batch, sites, pool)
     heterozygous = np.flatnonzero(sites["reason"] != NOT_HETEROZYGOUS)
     found = [
         (s["record"], s["sample"], np.repeat(s["numbers"], s["copies"]).tolist(), s["reason"])

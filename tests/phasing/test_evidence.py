@@ -11,7 +11,7 @@ from toy import Read, snv
 
 from hapwec_cli.evidence.job import Selection, open_inputs
 from hapwec_cli.evidence.matrix_builder import build_matrix
-from hapwec_cli.evidence.reads import calling, snippets, walking
+from hapwec_cli.evidence.reads import realignment, snippets, walking
 from hapwec_cli.evidence.samples import Ownership
 from hapwec_cli.model.matrix import SAME_ALIGNMENT, SAME_TEMPLATE
 from hapwec_cli.model.observations import OBSERVATION
@@ -21,16 +21,16 @@ from hapwec_cli.runtime.workers import Workers
 
 @kernel
 def align(read, size, template, start, drift, shifted_start, extension):
-    return calling.align(read, size, template, start, drift, shifted_start, extension)
+    return realignment.align(read, size, template, start, drift, shifted_start, extension)
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_alignment_sums_every_path_in_the_band(seed):
     rng = np.random.default_rng(seed)
     size, start, drift, shifted = int(rng.integers(1, 15)), 20, int(rng.integers(-4, 5)), 0.01
-    template, read = rng.integers(0, 5, 70).astype(np.uint8), calling.new_read()
-    read.bases[:size] = np.where(rng.random(size) < 0.8, template[start : start + size], 1)
-    read.chances[:size] = rng.uniform([0.8, 0, 0, 0], [1, 0.1, 0.1, 0.1], (size, 4))
+    template, read = rng.integers(0, 5, 70).astype(np.uint8), realignment.new_read()
+    read.emissions[:size] = rng.uniform(0, 1, (size, 5))
+    read.insertions[:size], read.deletions[:size] = rng.uniform(0, 0.1, (2, size))
     diagonals = range(min(drift, 0) - 2, max(drift, 0) + 3)
 
     extension = 0.25 * (seed % 2)
@@ -42,9 +42,8 @@ def test_alignment_sums_every_path_in_the_band(seed):
             return 0.0, 0.0, 0.0
         if used == 0:
             return 1.0 if column == start else shifted, 0.0, 0.0
-        match, mismatch, insertion, deletion = read.chances[used - 1]
-        base, expected = read.bases[used - 1], template[column - 1]
-        emission = 0.25 if 4 in (base, expected) else match if base == expected else mismatch
+        insertion, deletion = read.insertions[used - 1], read.deletions[used - 1]
+        emission = read.emissions[used - 1, template[column - 1]]
         above, left = chances(used - 1, column), chances(used, column - 1)
         return (
             sum(chances(used - 1, column - 1)) * emission,

@@ -69,6 +69,7 @@ def test_an_mnp_and_crowded_neighbours_are_phased(toy, folder, reference):
 @pytest.mark.parametrize("options", [[], ["--no-refine"]])
 def test_overlapping_alt_alleles_never_share_a_haplotype(toy, folder, options):
     toy.records.insert(2, snv(2001))
+    toy.records[2].alt = NEXT_BASE[toy.records[2].alt]
     (folder / "fragments.txt").write_text("1 a 1 01110 IIIII\n1 b 1 10001 IIIII\n" * 5)
     toy.write(folder)
     text = succeed("assemble", "fragments.txt", "calls.vcf", *options).stdout

@@ -107,7 +107,7 @@ def test_small_contigs_solved_together_come_out_as_they_do_alone(seed):
 
     def solved(reads):
         matrix = dense_matrix(reads, np.full(reads.shape, 15))
-        phasing = solve(matrix, Settings(), False, np.empty((0, 3), np.int64))
+        phasing = solve(matrix, Settings(), False)
         shown = [phasing.alleles[:, 0], phasing.site_qualities, phasing.junction_qualities]
         return np.array([phasing.reasons, *(np.array(shown) * (phasing.reasons == Reason.PHASED))])
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from hapwec_cli.evidence.reads.molecules import identify_molecule, split_length
 from hapwec_cli.evidence.reads.snippets import (
+    BREAKPOINT_MARGIN,
     MARGIN,
     MAX_SNIPPET,
     Snippets,
@@ -170,7 +171,7 @@ def _walk(
             continue  # most short reads cover no site
         cigar, cigar_end = cigar_range(data, record)
         extent = measure_cigar(data, cigar, cigar_end, record.position)
-        limit = origin + min(extent.end, 1 << 31)
+        limit = origin + min(extent.end + BREAKPOINT_MARGIN, 1 << 31)
         if cigar == cigar_end or first == last or loci[first] >= limit:
             continue
         tags = find_tags(data, record)
@@ -194,7 +195,7 @@ def _walk(
             beyond += 1
         for index in range(first, beyond):
             site = table[index]
-            if site.role > PROBE or site.position + site.prefix < record.position:
+            if site.role > PROBE:
                 continue
             if count == len(observations) or used + MAX_SNIPPET > len(pool):
                 return count, used, _FULL

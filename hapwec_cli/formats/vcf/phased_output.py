@@ -1,7 +1,8 @@
 """Writing the result as VCF, compressed VCF, BCF or TSV."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
@@ -27,6 +28,17 @@ _LEVEL = 4
 _OLDER_PHASE = ["PSL", "PSO", "PSQ", "PGT", "PID"]
 
 
+@dataclass
+class CallFile:
+    """One VCF of a job, and what was found on reading it."""
+
+    vcf: Vcf
+    columns: Sequence[int]  # of each of the job's samples, or -1
+    last_position: dict[str, int] = field(default_factory=dict)  # of every contig with records
+    highest_ploidy: int = 2  # of the heterozygous calls
+    batch_rows: list[tuple[int, int]] = field(default_factory=list)  # of each batch's sites
+
+
 def choose_format(output: FilePath | None, requested: str | None) -> str:
     if requested and requested not in FORMATS:
         raise HapwecError(f"no format {requested}; choose from {', '.join(FORMATS)}")
@@ -37,8 +49,9 @@ def choose_format(output: FilePath | None, requested: str | None) -> str:
     return requested or by_name or ("vcf.gz" if name.endswith(".gz") else "vcf")
 
 
-def phased_header(vcf: Vcf, contigs: Iterable[str], all_samples: bool, beyond_reads: bool) -> bytes:
+def phased_header(calls: CallFile, beyond_reads: bool) -> bytes:
     """The input's header, declaring our fields and any contig that it left out."""
+    vcf = calls.vcf
     old = vcf.header.declarations
     fields = DECLARATIONS | DECLARATIONS_BEYOND_READS if beyond_reads else DECLARATIONS
     ours = {("FORMAT", key): f"##FORMAT=<ID={key},Number=1,{text}>" for key, text in fields.items()}
@@ -49,6 +62,7 @@ def phased_header(vcf: Vcf, contigs: Iterable[str], all_samples: bool, beyond_re
                 " rename it with bcftools annotate --rename-annots"
             )
     # Samples that are only copied keep their values, which may need the old types.
+    all_samples = set(calls.columns) >= set(range(len(vcf.samples)))
     kept = ("GT",) if all_samples else ("GT", "PS", "PQ", "JQ")
     ours = {key: line for key, line in ours.items() if not (key[1] in kept and key in old)}
     lines = [
@@ -60,7 +74,7 @@ def phased_header(vcf: Vcf, contigs: Iterable[str], all_samples: bool, beyond_re
         lines.insert(0, "##fileformat=VCFv4.2")
     lines += [
         f"##contig=<ID={name}>"
-        for name in contigs
+        for name in calls.last_position
         if ("contig", name) not in old and name[0] != "<"
     ]
     lines += [*ours.values(), _VERSION_KEY + __version__, "\t".join(vcf.header.columns), ""]
@@ -76,15 +90,13 @@ def write_phased(
     draft: Path,
     kind: str,
     header: bytes,
-    vcf: Vcf,
-    columns: Sequence[int],
+    calls: CallFile,
     results: Iterator[tuple[np.ndarray, np.ndarray]],
-    last_position: Mapping[str, int],
-    ploidy: int,
     beyond_reads: bool,
     workers: Workers,
 ) -> None:
-    """`results` has the sites and phases of each batch. `ploidy` is the highest among them."""
+    """`results` has the sites and phases of each batch."""
+    vcf, columns, ploidy = calls.vcf, calls.columns, calls.highest_ploidy
     slot_of_column = vcf.slots(columns)
     samples = [vcf.samples[column] for column in columns]
     # HP is phase where WhatsHap or GATK wrote it, but other callers use the name otherwise.
@@ -113,4 +125,4 @@ def write_phased(
     if kind == "bcf":
         convert_to_bcf(draft, header)
     elif kind == "vcf.gz":
-        index_vcf(draft, chain(last_position.values(), vcf.header.contig_lengths.values()))
+        index_vcf(draft, chain(calls.last_position.values(), vcf.header.contig_lengths.values()))

@@ -73,7 +73,8 @@ class Vcf:
     def slots(self, columns: Sequence[int]) -> np.ndarray:
         """For each sample up to the last of `columns`, its place among them, or -1."""
         slot_of_column = np.full(max(columns, default=-1) + 1, -1)
-        slot_of_column[list(columns)] = np.arange(len(columns))
+        slots = [slot for slot, column in enumerate(columns) if column >= 0]
+        slot_of_column[[columns[slot] for slot in slots]] = slots
         return slot_of_column
 
     def batches(self, pieces: Iterable[bytes] | None = None) -> Iterator[VcfBatch]:

@@ -1,0 +1,1 @@
+"""Structural variants and long tandem repeats, which are judged by length and by clips."""
