@@ -32,7 +32,7 @@ def phase_contigs(
         part if isinstance(part, Group) else (part.stretches, sources.read(names[part.number]))
         for part in whole_contigs(steps)
     )
-    yield from inputs.collector.workers.map(partial(_phase_part, settings), parts)
+    yield from inputs.collector.workers.map(partial(_phase_part, settings), parts, _PARTS_AHEAD)
     sources.finish()
 
 

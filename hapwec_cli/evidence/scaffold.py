@@ -22,7 +22,7 @@ from hapwec_cli.model.observations import ERROR_OF_QUALITY
 log = logging.getLogger(__name__)
 # Where learning starts: a good statistical phaser, whose switches come with long steps.
 _ODDS = 23
-_SWITCH_PER_SITE, _SWITCH_PER_BASE, _MOST_SWITCH = 2e-3, 2e-7, 0.05
+_SWITCH_PER_SITE, _SWITCH_PER_BASE, _MOST_SWITCH = 2e-3, 2e-6, 0.1
 # Of another person's heterozygous variants that the sample has too, it has a third twice.
 _MOST_HOMOZYGOUS, _LEAST_SITES, _LEAST_SITES_IN_REGION = 0.15, 50, 500
 _LEAST_SHARED = 0.02

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 _MOST_UNSHARED = 0.15
 _MOST_DISOMY = 2 / 3  # of all sites; beyond it, a single parent is more likely a stranger
 _LEAST_OPPOSED, _LEAST_OPPOSED_IN_REGION = 5, 50
-_NOTABLE_OPPOSED = 20
+_NOTABLE_OPPOSED = 10
 # Of the calls with ALT on X, about 55% are heterozygous in a woman, and few in a man.
 _LEAST_X_CALLS, _MOST_IN_ONE_X, _LEAST_IN_TWO_X = 30, 0.2, 0.35
 _ADVICE = "check for swapped samples and mend the pedigree, or add --no-identity-check"

@@ -19,10 +19,11 @@ from hapwec_cli.model.observations import ERROR_OF_QUALITY
 
 # A row's entries count as independent, so none may hang on a doubt that its neighbours share.
 _SURELY_INHERITED, _SURELY_SHARED = 0.99, 0.999
-_SURE_ODDS = 15
+_MOST_DOUBT = 0.03  # of the side of a block
 _MOST_ODDS = 30  # for an allele that a relative's phase gives
 _PRIOR_ERROR, _PRIOR_SITES = 0.003, 300  # of a homozygous call, until Mendel's law shows better
 _KIN_ERROR = 0.01
+_PATERNAL_SIGN = {FATHER: 1, MOTHER: -1}
 
 
 class Family:
@@ -54,21 +55,24 @@ class Family:
         return [*rows, *self._rows_of_kin(person, records)]
 
     def learn(self, person: int, records: np.ndarray, phasing: Phasing) -> None:
-        paternal = self._per_record(records, self.paternal_odds(person, records, phasing))
+        paternal = self.paternal_odds(person, records, phasing, _MOST_DOUBT)
+        paternal = self._per_record(records, paternal.clip(-_MOST_ODDS, _MOST_ODDS))
         for role in self._roles(person):
             # Later rounds add what the parents told, and neither may hear its own words back.
             news = self._from_parent[person, 1 - role] != 0 if person in self._solved else True
             news = news & (self._from_parent[person, role] == 0)
             known = self._for_parent[person, role]
-            self._for_parent[person, role] = np.where(news, _if_sure(paternal), known)
+            self._for_parent[person, role] = np.where(news, paternal, known)
         self._solved.add(person)
         for child, role in self._relations.children[person]:
             self._tell_child(person, child, role, records, phasing)
 
-    def paternal_odds(self, person: int, records: np.ndarray, phasing: Phasing) -> np.ndarray:
+    def paternal_odds(
+        self, person: int, records: np.ndarray, phasing: Phasing, most_doubt: float = 0.5
+    ) -> np.ndarray:
         """Per column of the person's matrix."""
         odds = _per_column(records, self._origin_odds(person))
-        carried = allele_odds(phasing, odds, np.zeros(len(records)))
+        carried = allele_odds(phasing, odds, np.zeros(len(records)), most_doubt)
         return carried * ~_per_column(records, ~self._biparental(person))
 
     def _roles(self, child: int) -> list[int]:
@@ -94,9 +98,9 @@ class Family:
         genotypes, odds = self._genotypes, self._nothing.copy()
         alleles, parents = genotypes.alleles[child], self._relations.parents[child]
         given = [
-            self._allele_odds(parents[role], child, self._errors[child, role]) * sign
-            for role, sign in ((FATHER, 1), (MOTHER, -1))
-            if parents[role] != NOBODY
+            self._allele_odds(parents[role], child, self._errors[child, role])
+            * _PATERNAL_SIGN[role]
+            for role in self._roles(child)
         ]
         if not given:
             return odds
@@ -121,7 +125,7 @@ class Family:
     def _passed_on(self, parent: int, child: int, role: int) -> np.ndarray:
         """Which of the parent's alleles the child has."""
         genotypes = self._genotypes
-        by_phase = self._for_parent[child, role] * (1 if role == FATHER else -1)
+        by_phase = self._for_parent[child, role] * _PATERNAL_SIGN[role]
         by_genotype = self._allele_odds(child, parent, self._errors[child, role])
         odds = np.where(by_genotype != 0, by_genotype, by_phase * self._alike(parent, child))
         return odds * self._inherited[child, role] * genotypes.heterozygous(parent)
@@ -131,10 +135,10 @@ class Family:
     ) -> None:
         """The parent's phase settles the sites where the child's own origin is open."""
         passed = _per_column(records, self._passed_on(parent, child, role))
-        carried = allele_odds(phasing, passed, _per_column(records, self._morgans))
-        odds = _if_sure(self._per_record(records, carried)) * (1 if role == FATHER else -1)
+        carried = allele_odds(phasing, passed, _per_column(records, self._morgans), _MOST_DOUBT)
+        odds = self._per_record(records, carried.clip(-_MOST_ODDS, _MOST_ODDS))
         is_open = (self._for_parent[child, role] == 0) & self._alike(parent, child)
-        self._from_parent[child, role] = odds * is_open
+        self._from_parent[child, role] = odds * is_open * _PATERNAL_SIGN[role]
 
     def _alike(self, one: int, other: int) -> np.ndarray:
         return (self._genotypes.alleles[one] == self._genotypes.alleles[other]).all(0)
@@ -158,10 +162,6 @@ class Family:
 def _per_column(records: np.ndarray, values: np.ndarray) -> np.ndarray:
     """A column without a record has the value 0."""
     return np.append(values, np.zeros(1, values.dtype))[records]
-
-
-def _if_sure(odds: np.ndarray) -> np.ndarray:
-    return np.where(np.abs(odds) >= _SURE_ODDS, odds.clip(-_MOST_ODDS, _MOST_ODDS), 0)
 
 
 def _row(records: np.ndarray, odds: np.ndarray, morgans: np.ndarray) -> Rows:

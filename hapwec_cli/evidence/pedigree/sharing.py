@@ -18,7 +18,7 @@ INHERITED, UNIPARENTAL, UNRELATED = range(3)
 _DESCENT_PRIOR = np.array([0.998, 0.001, 0.001])
 _DESCENT_REDRAW = 0.005  # per site
 _OPPOSED = (1, 20, 20)  # they have no allele in common
-_NEEDED = (1, 0.02, 0.96)  # the child has an allele that only this parent has
+_NEEDED = (1, 0.02, 0.8)  # the child has an allele that only this parent has
 _BOTH_FIT = (1, 1, 0.96)  # the other parent could have given both alleles
 _ONLY_FITS = (1, 0.96, 0.96)  # the other parent's genotype is unknown
 _SILENT = (1, 1, 1)
@@ -42,6 +42,8 @@ def trace_descent(genotypes: Genotypes, child: int, parents: tuple[int, int], ro
     parent, other = parents[role], parents[1 - role]
     alleles = genotypes.alleles[child]
     compared, opposed = _compare(genotypes, child, parent)
+    maternal_only = genotypes.single[child] & (role == FATHER)  # a single X is the mother's
+    compared &= ~maternal_only
     other_known = needed = np.zeros_like(compared)
     if other != NOBODY:
         other_known = _trusted(genotypes, other)
@@ -50,8 +52,7 @@ def trace_descent(genotypes: Genotypes, child: int, parents: tuple[int, int], ro
     cases = np.select([~compared, opposed, needed, other_known], range(4), 4)
     likelihoods = np.array([_SILENT, _OPPOSED, _NEEDED, _BOTH_FIT, _ONLY_FITS])[cases]
     chances = posterior(likelihoods, _DESCENT_REDRAW, _DESCENT_PRIOR)
-    if role == FATHER:  # a single X is the mother's
-        chances[genotypes.single[child]] = np.eye(len(_DESCENT_PRIOR))[UNIPARENTAL]
+    chances[maternal_only] = np.eye(len(_DESCENT_PRIOR))[UNIPARENTAL]
     return Descent(chances, compared, opposed)
 
 

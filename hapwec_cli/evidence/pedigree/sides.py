@@ -11,11 +11,14 @@ from hapwec_cli.model.phase import NO_JUNCTION, Reason
 _EITHER_SIDE = np.array([0.5, 0.5])
 
 
-def allele_odds(phasing: Phasing, odds: np.ndarray, morgans: np.ndarray) -> np.ndarray:
+def allele_odds(
+    phasing: Phasing, odds: np.ndarray, morgans: np.ndarray, most_doubt: float = 0.5
+) -> np.ndarray:
     """Carry what a row says of some columns to all columns of their blocks.
 
     `odds` and the result are phred odds that the row has the higher allele, and 0 says nothing.
-    The row changes side by crossovers along `morgans`, and the block as JQ says.
+    The row changes side by crossovers along `morgans`, and the block as JQ says. Nothing is carried
+    to where the chance of the wrong side is over `most_doubt`.
     """
     phased = np.flatnonzero(phasing.reasons == Reason.PHASED)
     order = phased[np.argsort(phasing.blocks[phased], kind="stable")]
@@ -27,6 +30,7 @@ def allele_odds(phasing: Phasing, odds: np.ndarray, morgans: np.ndarray) -> np.n
     sides = posterior(np.column_stack([for_first, np.ones(len(order))]), redraws, _EITHER_SIDE)
     site_errors = np.minimum(ERROR_OF_QUALITY[phasing.site_qualities[order]], 0.5)
     lean = (sides[:, 0] - sides[:, 1]) * (1 - 2 * site_errors) * signs
+    lean[sides.min(1) > most_doubt] = 0
     carried = np.zeros(len(odds))
     carried[order] = 10 * np.log10((1 + lean) / (1 - lean))
     return carried

@@ -1,0 +1,7 @@
+import pytest
+from clan import Clan
+
+
+@pytest.fixture
+def clan(folder):
+    return Clan()
