@@ -17,9 +17,11 @@ MEASURES = "errors / links / false / auNC in kb"
 
 
 def accuracy_cell(case: Case, phased: Path) -> str:
-    if not case.truth:
-        return "no truth"
-    scores = compare(case.truth, phased).totals
+    return scores_cell(case.truth, phased) if case.truth else "no truth"
+
+
+def scores_cell(truth: Path, phased: Path, sample: str | None = None) -> str:
+    scores = compare(truth, phased, sample=sample).totals
     span = f"{scores.aunc_kb:.{int(scores.aunc_kb < 10)}f}"
     return f"{scores.errors} / {scores.links} / {scores.false_heterozygotes} / {span}"
 

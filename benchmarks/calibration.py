@@ -17,6 +17,7 @@ from hapwec_cli.evaluation.matching import read_pair, shared_sites
 from hapwec_cli.evaluation.switches import find_errors
 from hapwec_cli.formats.vcf.phase_sets import find_blocks
 from hapwec_cli.formats.vcf.reader import open_vcf
+from hapwec_cli.model.phase import Evidence
 from hapwec_cli.runtime.plotting import new_figure
 
 TOP_BAND = 50  # holds all higher qualities too
@@ -57,12 +58,23 @@ class Band(NamedTuple):
         ]
 
 
-def outcomes(case: Case) -> Iterator[tuple[str, float, bool]]:
-    """The field, stated chance and outcome of each site and link that `hapwec compare` scores."""
+class Outcome(NamedTuple):
+    field: str
+    chance: float  # of an error, as stated
+    wrong: bool
+    evidence: str = ""  # of a junction, if the file gives it
+
+
+def outcomes(case: Case) -> list[Outcome]:
     with TemporaryDirectory() as folder:
         assemble_case(case, phased := Path(folder, "phased.vcf"))
-        with open_vcf(case.truth) as true_vcf, open_vcf(phased) as vcf:
-            truth, calls = read_pair([true_vcf], None, [vcf], None)
+        return list(outcomes_of(case.truth, phased))
+
+
+def outcomes_of(true_path: Path, phased: Path, sample: str | None = None) -> Iterator[Outcome]:
+    """Of each site and link that `hapwec compare` scores. A truth is paternal|maternal."""
+    with open_vcf(true_path) as true_vcf, open_vcf(phased) as vcf:
+        truth, calls = read_pair([true_vcf], None, [vcf], sample)
     shared = shared_sites(truth, calls)
     errors = find_errors(shared)
     sites = 10 ** (calls.table["site_quality"][shared.rows] / -10)
@@ -73,17 +85,22 @@ def outcomes(case: Case) -> Iterator[tuple[str, float, bool]]:
     # A link that passes over sites which the truth lacks has all their junctions in it.
     links = np.diff(switches[shared.rows], prepend=0)
     for index in np.flatnonzero(~shared.opens):
-        yield "JQ", links[index], errors.switches[index]
+        code = calls.table["junction_evidence"][shared.rows[index]]
+        evidence = Evidence(code).name.lower() if code else ""
+        yield Outcome("JQ", links[index], errors.switches[index], evidence)
     # Only a site with a neighbour on each side can be seen to be flipped.
     for index in np.flatnonzero(~shared.opens & ~np.roll(shared.opens, -1)):
-        yield "PQ", sites[index], errors.flips[index]
+        yield Outcome("PQ", sites[index], errors.flips[index])
+    origins = calls.table["origin_quality"][shared.rows]
+    for index in np.flatnonzero(origins):
+        yield Outcome("OQ", 10 ** (origins[index] / -10), not shared.fits[index, 0] & 1)
 
 
 def find_bands(origin: str, cases: list[Case]) -> list[Band]:
     seen = defaultdict(list)
     for case in cases:
         if case.truth and case.technology != "fragments":  # which repeat the folder's reads
-            for field, chance, wrong in outcomes(case):
+            for field, chance, wrong, _ in outcomes(case):
                 chance = np.clip(chance, 1e-9, 1)
                 quality = min(10 * int(1e-6 - np.log10(chance)), TOP_BAND)
                 seen[field, quality].append((chance, wrong))
