@@ -25,14 +25,22 @@ from hapwec_cli import __version__
 from hapwec_cli.runtime.fingerprints import fingerprint
 
 Processor = tuple[str, str]  # its model and its features, as LLVM names them
-ANY_PROCESSOR: Processor = ("generic", "")
+# What x86-64 processors have had since 2013 (Intel) and 2015 (AMD). Kernels gain little from more.
+_LEVEL_3 = {"avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe", "xsave"}
 _CHECKSUM_BYTES = 4
 
 
-def entries(kernel: Callable[..., Any], settings: str, processor: Processor) -> Iterator[bytes]:
-    """The intact entries that can run here. A caller that takes none is about to compile."""
-    for target in (processor, ANY_PROCESSOR):
-        name = _name(kernel, settings, target)
+def portable_processors(features: set[str]) -> list[Processor]:
+    """The families of processors that one with these features belongs to, the best first."""
+    return [("x86-64-v3", "")] * (_LEVEL_3 <= features) + [("generic", "")]
+
+
+def entries(
+    kernel: Callable[..., Any], settings: str, processors: list[Processor]
+) -> Iterator[bytes]:
+    """The intact entries for any of `processors`. A caller that takes none is about to compile."""
+    for processor in processors:
+        name = _name(kernel, settings, processor)
         for folder in _folders():
             with suppress(OSError):
                 stored = (folder / name).read_bytes()

@@ -8,6 +8,7 @@ import ctypes
 import pickle
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache, partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -17,10 +18,11 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import caching, cgutils, codegen, compiler, serialize
-from numba.core.runtime import rtsys
+from numba.core.runtime import _nrt_python
 from numba.extending import intrinsic
 
 from hapwec_cli.runtime import kernel_cache
+from hapwec_cli.runtime.kernel_cache import Processor, portable_processors
 
 TESTED_RELEASE = "0.68."
 if not numba.__version__.startswith(TESTED_RELEASE) or numba.config.DISABLE_JIT:
@@ -103,23 +105,51 @@ class _Cache(caching.NullCache):
         self._function = function
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        for payload in kernel_cache.entries(self._function, *_settings(sig, target_context)):
+        settings, processor = _settings(sig, target_context)
+        for payload in kernel_cache.entries(self._function, settings, [processor, *_portable()]):
             with suppress(Exception):
-                # Finished code needs numba's runtime only, not its 0.4 s of compiler set-up.
-                rtsys.initialize(target_context)
-                return compiler.CompileResult._rebuild(target_context, *pickle.loads(payload))
+                return _load(payload, target_context)
         return None
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         if not cres.library.has_dynamic_globals:  # addresses, valid in this process only
-            payload = serialize.dumps(cres._reduce())
+            payload = serialize.dumps(cres._reduce()[:-1])
             kernel_cache.save(self._function, *_settings(sig, cres.target_context), payload)
 
 
-def _settings(signature: Any, context: Any) -> tuple[str, tuple[str, str]]:
+def _settings(signature: Any, context: Any) -> tuple[str, Processor]:
     """What shapes a kernel besides its source, and the processor that it is compiled for."""
     system, model, features = context.codegen().magic_tuple()
     return f"{signature} {system} {context.enable_boundscheck}", (model, features)
+
+
+@cache
+def _portable() -> list[Processor]:
+    features = llvmlite.binding.get_host_cpu_features()
+    return portable_processors({name for name, present in features.items() if present})
+
+
+def portable_processor() -> Processor:
+    return _portable()[0]
+
+
+def _load(payload: bytes, context: Any) -> Any:
+    """As numba does it, less what only compiling needs, which would be most of a start."""
+    (name, kind, (machine_code, bitcode)), descriptor, *rest = pickle.loads(payload)[:8]
+    _declare_runtime()
+    context.codegen()._engine._defined_symbols.add(descriptor.llvm_cpython_wrapper_name)
+    stored = name, kind, (machine_code, llvmlite.binding.parse_assembly("").as_bitcode())
+    result = compiler.CompileResult._rebuild(context, stored, descriptor, *rest, ())
+    # Another kernel that calls this one needs its intermediate code, if it is compiled.
+    result.library._get_module_for_linking = partial(llvmlite.binding.parse_bitcode, bitcode)
+    return result
+
+
+@cache
+def _declare_runtime() -> None:
+    """The C half of numba's runtime. Each kernel holds its own copy of the other half."""
+    for name, address in _nrt_python.c_helpers.items():
+        llvmlite.binding.add_symbol(name if name.startswith("_") else f"NRT_{name}", address)
 
 
 def integer_loader(dtype: type) -> Any:
