@@ -14,6 +14,7 @@ from benchmarks.cases import Case, add_folders
 from benchmarks.paper.markdown import table
 from benchmarks.tools import assemble_case
 from hapwec_cli.commands.solving import build_matrix
+from hapwec_cli.completion.windows import Windows, guess_signs
 from hapwec_cli.model.matrix import ReadMatrix
 from hapwec_cli.phasing.solve import solve_multilevel
 
@@ -33,13 +34,21 @@ def random_start(*arguments: Any) -> tuple[np.ndarray, np.ndarray]:
     return np.random.default_rng(1).choice([-1, 1], len(signs)).astype(signs.dtype), components
 
 
+def start_alone(windows: Windows) -> np.ndarray:
+    """The guess from which NuWeC starts in each window, with no step taken."""
+    return guess_signs(windows)[0]
+
+
+START = {"hapwec_cli.phasing.multilevel.orient_windows": start_alone}
 FLAT = {"hapwec_cli.commands.solving.build_matrix": flat_matrix}
 RANDOM = {"hapwec_cli.phasing.solve.solve_multilevel": random_start}
 STAGES = {  # what is replaced, and whether to refine
+    "the start alone": (START, False),
     "NuWeC, flat qualities": (FLAT, False),
     "NuWeC (`--no-refine`)": ({}, False),
     "refined, flat qualities": (FLAT, True),
     "refined from a random start": (RANDOM, True),
+    "refined from the start alone": (START, True),
     "refined from NuWeC (default)": ({}, True),
 }
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hapwec_cli.completion.algorithm import extract_haplotypes
-from hapwec_cli.completion.steps import Factors
+from hapwec_cli.completion.whole import Factors
 
 MOST_ROUNDS = 100
 

@@ -1,6 +1,7 @@
 """The Monte Carlo trials. Every method sees the same samples."""
 
 import math
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
@@ -30,7 +31,7 @@ SQUARE_SIZE, SQUARE_NOISE, SQUARE_TRIALS = 40, 0.1, 20
 READ_TRIALS = 50
 
 PLAIN, NUWEC, HAPWEC = "nuclear minimisation", "NuWeC", "HapWeC"
-SINGLE_ROWS = "HapWeC from single rows"
+SINGLE_ROWS, REFITTED = "HapWeC from single rows", "`hapwec()`"
 ALTERNATING, PIPELINE = "alternating minimisation", "default pipeline"
 PAPER_METHODS = (PLAIN, NUWEC, HAPWEC, ALTERNATING)
 
@@ -71,7 +72,10 @@ def _read_trial(random: Generator, noise: float, model: QualityModel) -> Trial:
     sample = read_sample(random, noise, model)
     completions, measured = _complete(sample)
     found = {name: extract_haplotypes(result.factors) for name, result in completions.items()}
-    found[HAPWEC] = hapwec(sample.reads, sample.qualities)
+    found[HAPWEC] = extract_haplotypes(completions[NUWEC].factors.leading(2))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "the matrix is not determined")
+        found[REFITTED] = hapwec(sample.reads, sample.qualities)
     found[SINGLE_ROWS] = _single_rows(completions[NUWEC])
     found[ALTERNATING] = alternating_minimisation(sample.reads)
     found[PIPELINE] = phase_dense(sample.reads, sample.qualities)

@@ -12,6 +12,7 @@ from benchmarks.paper.experiments import (
     PAPER_METHODS,
     PIPELINE,
     PLAIN,
+    REFITTED,
     SINGLE_ROWS,
     Results,
 )
@@ -29,7 +30,7 @@ def gain_table(results: Results, shares: Sequence[float], setting: str) -> str:
 
 
 def rate_table(results: Results) -> str:
-    methods = (*PAPER_METHODS, SINGLE_ROWS, PIPELINE)
+    methods = (*PAPER_METHODS, SINGLE_ROWS, REFITTED, PIPELINE)
     rows = []
     for model, measured in results.items():
         for level, noise in enumerate(NOISE_LEVELS):

@@ -13,9 +13,12 @@ Indices = NDArray[np.integer]
 
 
 def as_matrix(matrix: Matrix, name: str, shape: tuple[int, int] | None = None) -> Matrix:
-    """A 2-D array of floats, or a CSR array of them with one stored value for each position."""
+    """A 2-D array of floats, or a CSR array of them with one stored value for each position.
+
+    The masked entries of a masked array become 0.
+    """
     try:
-        array = matrix if sparse.issparse(matrix) else np.asarray(matrix)
+        array = matrix if sparse.issparse(matrix) else np.ma.asarray(matrix)
     except ValueError as error:
         raise HapwecError(f"{name} must be a matrix with rows of one length") from error
     if array.dtype.kind not in "biuf":
@@ -25,10 +28,25 @@ def as_matrix(matrix: Matrix, name: str, shape: tuple[int, int] | None = None) -
     if shape is not None and array.shape != shape:
         raise HapwecError(f"{name} must have the shape {shape}, not {array.shape}")
     if not sparse.issparse(array):
-        return array.astype(np.float64, copy=False)
+        return np.asarray(array.filled(0), np.float64)
     array = sparse.csr_array(array, dtype=np.float64, copy=True)
     array.sum_duplicates()
     return array
+
+
+def mask_of(matrix: Matrix) -> NDArray[np.bool_] | None:
+    """Of a masked array, or a list of masked rows, that `as_matrix` accepts."""
+    if sparse.issparse(matrix):
+        return None
+    array = np.ma.asarray(matrix)
+    return np.ma.getmaskarray(array) if np.ma.is_masked(array) else None
+
+
+def without(matrix: Matrix, mask: NDArray[np.bool_] | None) -> Matrix:
+    """With 0 wherever the mask is set."""
+    if mask is None:
+        return matrix
+    return matrix.multiply(~mask).tocsr() if sparse.issparse(matrix) else np.where(mask, 0, matrix)
 
 
 def nonzero_entries(matrix: Matrix, name: str) -> tuple[Indices, Indices, NDArray[np.float64]]:

@@ -12,15 +12,17 @@ from hapwec_cli.completion.checks import (
     Matrix,
     as_matrix,
     check_delta,
+    mask_of,
     observed_weights,
     require,
     values_at,
+    without,
 )
-from hapwec_cli.completion.iterate import Iterate, Shrinkage
-from hapwec_cli.completion.steps import Factors, Floats, Problem
+from hapwec_cli.completion.descent import STEPS_BETWEEN_CHECKS
+from hapwec_cli.completion.steps import Floats, Problem
+from hapwec_cli.completion.whole import Factors, Shrinkage, WholeSolve
 from hapwec_cli.errors import HapwecError
 
-_STEPS_BETWEEN_CHECKS = 4
 _LEAST_WEIGHT_SHARE = 1e-50  # the projection takes the fourth power of a weight
 _NEGLIGIBLE_DELTA_SHARE = 1e-15  # of the least weight: closer than floats can tell from δ = 0
 
@@ -61,30 +63,30 @@ def nuwec(
 ) -> Completion:
     """Minimise ‖X‖∗ subject to ‖weights ⊙ (X − observed)‖ ≤ delta, in the Frobenius norm.
 
-    Either matrix may be dense or scipy sparse. A weight of 0 marks an unobserved entry, whose
-    value is ignored. The solver stops once the relative duality gap is within `tolerance`.
+    Either matrix may be dense or scipy sparse. An entry is unobserved, and its value ignored, if
+    its weight is 0 or if it is masked. The solver stops once the relative duality gap is within
+    `tolerance`.
     """
     _check_options(tolerance, max_iterations, shrinkage)
-    observed = as_matrix(observed, "observed")
-    weights = as_matrix(weights, "weights", observed.shape)
-    problem, scale = _scaled_problem(observed, weights, check_delta(delta))
-    iterate = Iterate(problem, observed.shape, shrinkage)
-    if iterate.upper_bound() == 0.0:  # X = 0 is feasible
-        return _completion(iterate, scale, 0.0, 0, True)
+    values = as_matrix(observed, "observed")
+    weights = without(as_matrix(weights, "weights", values.shape), mask_of(observed))
+    problem, scale = _scaled_problem(values, weights, check_delta(delta))
+    solve = WholeSolve(problem, values.shape, shrinkage)
+    if solve.upper_bound() == 0.0:  # X = 0 is feasible
+        return _completion(solve, scale, 0.0, 0, True)
 
     iterations = next_proof = 0
     while True:
-        steps = min(_STEPS_BETWEEN_CHECKS, max_iterations - iterations)
-        iterate.advance(steps)
+        steps = min(STEPS_BETWEEN_CHECKS, max_iterations - iterations)
+        solve.advance(steps)
         iterations += steps
-        needed = (1.0 - tolerance) * iterate.upper_bound()
+        needed = (1.0 - tolerance) * solve.upper_bound()
         last = iterations == max_iterations
-        if last or (iterations >= next_proof and iterate.hoped_lower_bound() >= needed):
-            lower_bound = iterate.lower_bound(tolerance / 10)
+        if last or (iterations >= next_proof and solve.hoped_lower_bound() >= needed):
+            lower_bound = solve.lower_bound(tolerance / 10)
             if last or lower_bound >= needed:
-                return _completion(iterate, scale, lower_bound, iterations, lower_bound >= needed)
+                return _completion(solve, scale, lower_bound, iterations, lower_bound >= needed)
             next_proof = iterations + iterations // 8  # a spectral norm can cost many steps
-        iterate.steer()
 
 
 def _check_options(tolerance: float, max_iterations: int, shrinkage: str) -> None:
@@ -113,14 +115,14 @@ def _scaled_problem(observed: Matrix, weights: Matrix, delta: float) -> tuple[Pr
 
 
 def _completion(
-    iterate: Iterate, scale: float, lower_bound: float, iterations: int, converged: bool
+    solve: WholeSolve, scale: float, lower_bound: float, iterations: int, converged: bool
 ) -> Completion:
-    left, singular, right = iterate.factors.leading(iterate.rank)
+    left, singular, right = solve.factors()
     return Completion(
         factors=Factors(left, scale * singular, right),
-        repair=iterate.on_entries(scale * iterate.repair()),
+        repair=solve.on_entries(scale * solve.repair()),
         lower_bound=scale * lower_bound,
-        upper_bound=scale * iterate.upper_bound(),
+        upper_bound=scale * solve.upper_bound(),
         iterations=iterations,
         converged=converged,
     )

@@ -18,12 +18,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hapwec_cli.runtime.kernels import helper, kernel
+from hapwec_cli.runtime.kernels import helper
 
 Floats = NDArray[np.float64]
 
+GENERATIONS = 3  # of L that are kept
 _MOST_NEWTON_STEPS = 100
-_CARRIED_AGE = 5  # a new centre moves the minimum, so a stage inherits only this much momentum
 _DEPENDENT = 1e-16  # a vector that keeps less of its squared length adds no new direction
 
 
@@ -37,38 +37,21 @@ class Problem(NamedTuple):
     delta: float
 
 
-class Factors(NamedTuple):
-    """The matrix Σ singular[k]·outer(left[k], right[k]); each vector has length 1 or 0.
+class Iterate(NamedTuple):
+    """All that the solver keeps from one step to the next.
 
-    An extrapolated point is two matrices stacked, and some of its `singular` are negative.
+    A matrix is a sum of components, size·outer(left[k], right[k]), whose vectors have length
+    1 or 0. The first third of the components are L's, the next those of the L before, and the
+    last those of the one before that.
     """
 
-    left: Floats  # (rank, rows)
-    singular: Floats  # (rank,)
-    right: Floats  # (rank, columns)
-
-    def leading(self, rank: int) -> "Factors":
-        """The `rank` largest components, largest first."""
-        order = np.argsort(-self.singular, kind="stable")[:rank]
-        return Factors(self.left[order], self.singular[order], self.right[order])
-
-    def dense(self) -> Floats:
-        return (self.left.T * self.singular) @ self.right
-
-
-@kernel
-def blank_factors(rank: int, rows: int, columns: int) -> Factors:
-    return Factors(zeros(rank, rows), zeros(1, rank)[0], zeros(rank, columns))
-
-
-@kernel
-def zeros(rows: int, columns: int) -> Floats:
-    """np.zeros takes several times as long to compile."""
-    array = np.empty((rows, columns), np.float64)
-    for row in range(rows):
-        for column in range(columns):
-            array[row, column] = 0.0
-    return array
+    left: Floats  # (GENERATIONS · rank, rows)
+    right: Floats  # (GENERATIONS · rank, columns)
+    singular: Floats  # each component's size in its own L
+    point: Floats  # each component's size in V
+    correction: Floats  # S, on the observed entries
+    centre: Floats  # C
+    fitted: Floats  # the L before
 
 
 @helper
@@ -80,86 +63,45 @@ def dot(first: Floats, first_row: int, second: Floats, second_row: int) -> float
 
 
 @helper
-def _multiply(
-    inner: Floats,
-    singular: Floats,
-    outer: Floats,
-    inner_index: NDArray[np.uint32],
-    outer_index: NDArray[np.uint32],
-    correction: Floats,
-    vectors: Floats,
-    product: Floats,
-) -> None:
-    """Apply V + S, or its transpose, to each of `vectors`, which lie on the `inner` side."""
-    for vector in range(len(product)):
-        for index in range(product.shape[1]):
-            product[vector, index] = 0.0
-        for component in range(len(singular)):
-            if singular[component] != 0.0:
-                share = singular[component] * dot(inner, component, vectors, vector)
-                for index in range(product.shape[1]):
-                    product[vector, index] += share * outer[component, index]
-        for entry in range(len(correction)):
-            product[vector, outer_index[entry]] += (
-                correction[entry] * vectors[vector, inner_index[entry]]
-            )
-
-
-@helper
-def _orthonormalise(vectors: Floats) -> None:
-    for vector in range(len(vectors)):
-        before = dot(vectors, vector, vectors, vector)
-        for earlier in range(vector):
-            share = dot(vectors, vector, vectors, earlier)
-            for index in range(vectors.shape[1]):
-                vectors[vector, index] -= share * vectors[earlier, index]
-        after = dot(vectors, vector, vectors, vector)
-        scale = 1.0 / math.sqrt(after) if after > _DEPENDENT * before else 0.0
-        for index in range(vectors.shape[1]):
-            vectors[vector, index] *= scale
-
-
-@helper
-def _rotate(vectors: Floats, first: int, second: int, cosine: float, sine: float) -> None:
-    for index in range(vectors.shape[1]):
-        one, other = vectors[first, index], vectors[second, index]
-        vectors[first, index] = cosine * one + sine * other
-        vectors[second, index] = cosine * other - sine * one
-
-
-@helper
-def _jacobi_sweep(left: Floats, right: Floats) -> None:
-    """Turn each pair of `right` vectors orthogonal, the longer first, keeping leftᵀ·right."""
-    for first in range(len(right)):
-        for second in range(first + 1, len(right)):
-            difference = dot(right, first, right, first) - dot(right, second, right, second)
-            angle = 0.5 * math.atan2(2.0 * dot(right, first, right, second), difference)
-            cosine, sine = math.cos(angle), math.sin(angle)
-            _rotate(left, first, second, cosine, sine)
-            _rotate(right, first, second, cosine, sine)
-
-
-@helper
-def shrink_truncated(
-    problem: Problem, point: Factors, correction: Floats, threshold: float, factors: Factors
-) -> None:
-    """Write `point` plus `correction`, shrunk, to `factors`.
-
-    It works in the span that one step of subspace iteration finds from the vectors in `factors`,
-    and equals the exact step once those span every singular value above the threshold.
-    """
-    left, singular, right = factors
-    rows, columns = problem.rows, problem.columns
-    _multiply(point.right, point.singular, point.left, columns, rows, correction, right, left)
-    _orthonormalise(left)
-    _multiply(point.left, point.singular, point.right, rows, columns, correction, left, right)
-    _jacobi_sweep(left, right)
-    for component in range(len(singular)):
-        length = math.sqrt(dot(right, component, right, component))
-        singular[component] = length - threshold if length > threshold else 0.0
-        scale = 1.0 / length if length > 0.0 else 0.0
+def extrapolate(iterate: Iterate, momentum: float) -> None:
+    """Make L the L before, and set V. L's vectors stay, for the next L is sought from them."""
+    left, right, singular = iterate.left, iterate.right, iterate.singular
+    rank = len(singular) // GENERATIONS
+    for newer in range(2 * rank - 1, -1, -1):
+        older = newer + rank
+        singular[older] = singular[newer]
+        iterate.point[older] = singular[newer] * (1.0 + momentum if newer < rank else -momentum)
+        for row in range(left.shape[1]):
+            left[older, row] = left[newer, row]
         for column in range(right.shape[1]):
-            right[component, column] *= scale
+            right[older, column] = right[newer, column]
+
+
+@helper
+def correct(
+    problem: Problem, iterate: Iterate, momentum: float, multiplier: float, tolerance: float
+) -> float:
+    """Set S, and return the λ of its projection, which is sought from `multiplier`."""
+    residual, fitted = iterate.correction, iterate.fitted
+    for entry in range(len(fitted)):
+        residual[entry] = -momentum * fitted[entry] - iterate.centre[entry] - problem.values[entry]
+    evaluate(problem, iterate, fitted)
+    for entry in range(len(fitted)):
+        residual[entry] += (1.0 + momentum) * fitted[entry]
+    return project(problem, residual, multiplier, tolerance)
+
+
+@helper
+def evaluate(problem: Problem, iterate: Iterate, fitted: Floats) -> None:
+    """Write L's values at the observed entries."""
+    for entry in range(len(fitted)):
+        fitted[entry] = 0.0
+    for component in range(len(iterate.singular) // GENERATIONS):
+        size = iterate.singular[component]
+        if size > 0.0:
+            for entry in range(len(fitted)):
+                row_part = size * iterate.left[component, problem.rows[entry]]
+                fitted[entry] += row_part * iterate.right[component, problem.columns[entry]]
 
 
 @helper
@@ -167,7 +109,8 @@ def project(problem: Problem, residual: Floats, multiplier: float, tolerance: fl
     """Replace a point's `residual` from the values by its shortest move into the constraint.
 
     The projection has the residual r/(1 + λW²). Newton's method finds λ from the `multiplier`
-    given, working on 1/norm, which is concave and nearly linear in λ. Returns λ.
+    given, working on 1/norm, which is concave and nearly linear in λ. One more step follows
+    that which meets the `tolerance`, and about squares it. Returns λ.
     """
     if problem.delta == 0.0:
         for entry in range(len(residual)):
@@ -196,68 +139,79 @@ def project(problem: Problem, residual: Floats, multiplier: float, tolerance: fl
 
 
 @helper
-def evaluate(problem: Problem, factors: Factors, fitted: Floats) -> None:
-    """Write the low-rank matrix's values at the observed entries."""
-    left, singular, right = factors
-    for entry in range(len(fitted)):
-        fitted[entry] = 0.0
-    for component in range(len(singular)):
-        size = singular[component]
-        if size > 0.0:
-            for entry in range(len(fitted)):
-                row, column = problem.rows[entry], problem.columns[entry]
-                fitted[entry] += size * left[component, row] * right[component, column]
+def shrink_truncated(problem: Problem, iterate: Iterate, threshold: float) -> None:
+    """Set L to V + S, shrunk.
 
-
-@helper
-def _copy(source: Factors, scale: float, target: Factors, first: int) -> None:
-    for component in range(len(source.singular)):
-        target.singular[first + component] = scale * source.singular[component]
-        for row in range(source.left.shape[1]):
-            target.left[first + component, row] = source.left[component, row]
-        for column in range(source.right.shape[1]):
-            target.right[first + component, column] = source.right[component, column]
-
-
-@helper
-def extrapolate(factors: Factors, previous: Factors, age: int, point: Factors) -> float:
-    """Write V to `point`, which has twice the rank, and L to `previous`. Returns β.
-
-    `age` counts the steps since the momentum was restarted.
+    It works in the span that one step of subspace iteration finds from L's right vectors,
+    and equals the exact step once those span every singular value above the threshold.
     """
-    momentum = age / (age + 3)
-    _copy(factors, 1.0 + momentum, point, 0)
-    _copy(previous, -momentum, point, len(factors.singular))
-    _copy(factors, 1.0, previous, 0)
-    return momentum
+    left, right = iterate.left, iterate.right
+    rank = len(iterate.singular) // GENERATIONS
+    _multiply(iterate, right, problem.columns, left, problem.rows)
+    _orthonormalise(left, rank)
+    _multiply(iterate, left, problem.rows, right, problem.columns)
+    _jacobi_sweep(left, right, rank)
+    for component in range(rank):
+        length = math.sqrt(dot(right, component, right, component))
+        iterate.singular[component] = length - threshold if length > threshold else 0.0
+        scale = 1.0 / length if length > 0.0 else 0.0
+        for column in range(right.shape[1]):
+            right[component, column] *= scale
 
 
 @helper
-def correct(
-    problem: Problem,
-    factors: Factors,
-    momentum: float,
-    centre: Floats,
-    fitted: Floats,
-    correction: Floats,
-    multiplier: float,
-    tolerance: float,
-) -> float:
-    """Write S to `correction`, and return the projection's λ.
-
-    `fitted` holds the L before on the observed entries, and is brought up to date.
-    """
-    for entry in range(len(fitted)):
-        correction[entry] = -momentum * fitted[entry] - centre[entry] - problem.values[entry]
-    evaluate(problem, factors, fitted)
-    for entry in range(len(fitted)):
-        correction[entry] += (1.0 + momentum) * fitted[entry]
-    return project(problem, correction, multiplier, tolerance)
+def _multiply(
+    iterate: Iterate,
+    source: Floats,
+    source_index: NDArray[np.uint32],
+    target: Floats,
+    target_index: NDArray[np.uint32],
+) -> None:
+    """Set L's vectors on the `target` side to V + S, or its transpose, times those opposite."""
+    rank = len(source) // GENERATIONS
+    for vector in range(rank):
+        for index in range(target.shape[1]):
+            target[vector, index] = 0.0
+        for component in range(rank, len(source)):
+            if iterate.point[component] != 0.0:
+                share = iterate.point[component] * dot(source, component, source, vector)
+                for index in range(target.shape[1]):
+                    target[vector, index] += share * target[component, index]
+        for entry in range(len(source_index)):
+            term = iterate.correction[entry] * source[vector, source_index[entry]]
+            target[vector, target_index[entry]] += term
 
 
 @helper
-def recentre(correction: Floats, scale: float, centre: Floats, age: int) -> int:
-    """Begin a stage whose threshold is `scale` times the last. Returns the momentum's age."""
-    for entry in range(len(centre)):
-        centre[entry] = scale * correction[entry]
-    return age if age < _CARRIED_AGE else _CARRIED_AGE
+def _orthonormalise(vectors: Floats, count: int) -> None:
+    """Gram and Schmidt's method, on the first `count`."""
+    for vector in range(count):
+        removed = 0.0
+        for earlier in range(vector):
+            share = dot(vectors, vector, vectors, earlier)
+            removed += share * share
+            for index in range(vectors.shape[1]):
+                vectors[vector, index] -= share * vectors[earlier, index]
+        kept = dot(vectors, vector, vectors, vector)
+        scale = 1.0 / math.sqrt(kept) if kept > _DEPENDENT * removed else 0.0
+        for index in range(vectors.shape[1]):
+            vectors[vector, index] *= scale
+
+
+@helper
+def _jacobi_sweep(left: Floats, right: Floats, count: int) -> None:
+    """Turn each pair of `right` vectors orthogonal, the longer first, keeping leftᵀ·right."""
+    for first in range(count):
+        for second in range(first + 1, count):
+            difference = overlap = 0.0
+            for column in range(right.shape[1]):
+                one, other = right[first, column], right[second, column]
+                difference += one * one - other * other
+                overlap += one * other
+            angle = 0.5 * math.atan2(2.0 * overlap, difference)
+            cosine, sine = math.cos(angle), math.sin(angle)
+            for vectors in (left, right):
+                for index in range(vectors.shape[1]):
+                    one, other = vectors[first, index], vectors[second, index]
+                    vectors[first, index] = cosine * one + sine * other
+                    vectors[second, index] = cosine * other - sine * one

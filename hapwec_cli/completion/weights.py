@@ -1,13 +1,17 @@
 """Weights from phred qualities: equations 12 and 13 of the paper."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
-# Candidates for the weight of the worst quality, which fixes the slope a. Ties go to the flattest.
+from hapwec_cli.runtime.kernels import formula
+
+# Candidates for the weight of the worst quality, which fixes the slope a, flattest first.
 _LOWEST_WEIGHTS = np.geomspace(1.0, 0.002, 48)
 
 # The most that δ² may be, as a share of Σ W². From 1 upwards the optimum for ±1 entries is X = 0.
-MOST_NOISE_SHARE = 0.9
+_MOST_NOISE_SHARE = 0.9
 
 
 def expected_noise(qualities: NDArray[np.number]) -> NDArray[np.float64]:
@@ -16,6 +20,13 @@ def expected_noise(qualities: NDArray[np.number]) -> NDArray[np.float64]:
 
 
 NOISE_BY_QUALITY = expected_noise(np.arange(256))
+
+
+@formula
+def noise_budget(weighted_noise: float, total_weight: float) -> float:
+    """δ, from Σ W²·(the expected noise) and Σ W²."""
+    most = _MOST_NOISE_SHARE * total_weight
+    return math.sqrt(weighted_noise if weighted_noise < most else most)
 
 
 def weights_by_quality(histogram: NDArray[np.integer]) -> NDArray[np.float64]:

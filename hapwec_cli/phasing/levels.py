@@ -9,11 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from hapwec_cli.model.matrix import ReadMatrix
-from hapwec_cli.runtime.kernels import helper, kernel, widen
+from hapwec_cli.runtime.kernels import Row, helper, kernel, widen
 
-SUREST = 1 - 1e-6
+SUREST = 1 - 1e-6  # no lean is firmer, so that two can always be combined
 PHRED_PER_NAT = 10 / math.log(10)
 _FLUSH_EVERY = 32  # factors that a product can take without leaving the range of a float
+_UNSET = -1
+_SCRAMBLERS = 0x2545F491, 0x4F6CDD1D  # odd, with mixed bits, to spread pairs over a table
+
+# What the rows say of one link so far. The products save taking a logarithm for each row.
+_TALLY = np.dtype([("if_same", np.float64), ("if_opposite", np.float64), ("factors", np.int64)])
 
 
 class Level(NamedTuple):
@@ -57,11 +62,9 @@ def find_links(level: Level) -> Links:
     """Strongest first."""
     size = len(level.columns)
     links = Links(np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size))
-    table, recent = (
-        np.full(2 << size.bit_length(), -1, np.int32),
-        np.full(level.column_count, -1, np.int32),
-    )
-    count = _sum_links(level, table, recent, np.empty((size, 3)), links)
+    table = np.full(2 << size.bit_length(), _UNSET, np.int32)  # at most half is ever used
+    latest = np.full(level.column_count, _UNSET, np.int32)
+    count = _sum_links(level, table, latest, np.empty(size, _TALLY), links)
     order = np.argsort(-np.abs(links.odds[:count]), kind="stable")
     return Links(links.first[order], links.second[order], links.odds[order])
 
@@ -98,51 +101,49 @@ def _empty_level(rows: int, size: int, column_count: int) -> Level:
 
 @kernel
 def _sort_by_row(entries: np.ndarray, leans: np.ndarray, holds: np.ndarray, out: Level) -> None:
-    ends = out.row_starts
+    """A counting sort. Each row is filled from its end, which leaves `row_starts` at its start."""
     for index in range(len(entries)):
-        ends[entries[index].row] += 1
-    for row in range(1, len(ends)):
-        ends[row] += ends[row - 1]
-    for back in range(len(entries)):
-        index = len(entries) - 1 - back
-        ends[entries[index].row] -= 1
-        at = ends[entries[index].row]
-        out.columns[at], out.leans[at], out.holds[at] = (
-            entries[index].column,
-            leans[index],
-            holds[index],
-        )
+        out.row_starts[entries[index].row] += 1
+    for row in range(1, len(out.row_starts)):
+        out.row_starts[row] += out.row_starts[row - 1]
+    for index in range(len(entries) - 1, -1, -1):
+        out.row_starts[entries[index].row] -= 1
+        slot = out.row_starts[entries[index].row]
+        out.columns[slot] = entries[index].column
+        out.leans[slot] = leans[index]
+        out.holds[slot] = holds[index]
 
 
 @kernel
 def _collapse(
     level: Level, groups: np.ndarray, signs: np.ndarray, slots: np.ndarray, out: Level
 ) -> int:
+    """`slots` has each group's latest entry in `out`. Returns the number of rows."""
     rows = size = 0
     for row in range(len(level.row_starts) - 1):
-        start, hold = size, 1.0
+        row_start = size
+        hold = 1.0  # since the row's last entry that said anything
         for index in range(level.row_starts[row], level.row_starts[row + 1]):
             column = level.columns[index]
-            group, lean = groups[column], level.leans[index] * signs[column]
+            lean = level.leans[index] * signs[column]
             hold *= level.holds[index]
             if lean == 0:
                 continue
+            group = groups[column]
             slot = slots[group]
-            if start <= slot < size and out.columns[slot] == group:
-                # After a doubtful hold, such as a Hi-C contact, an entry says less.
-                lean = combine(out.leans[slot], lean * hold)
-                out.leans[slot] = SUREST if lean > SUREST else -SUREST if lean < -SUREST else lean
+            if row_start <= slot < size and out.columns[slot] == group:
+                # After a doubtful join, such as a Hi-C contact, an entry says less.
+                both = combine(out.leans[slot], lean * hold)
+                out.leans[slot] = both if abs(both) < SUREST else math.copysign(SUREST, both)
             else:
                 slots[group] = size
-                out.columns[size], out.leans[size], out.holds[size] = (
-                    group,
-                    lean,
-                    hold if size > start else 1.0,
-                )
+                out.columns[size] = group
+                out.leans[size] = lean
+                out.holds[size] = hold if size > row_start else 1.0
                 size += 1
             hold = 1.0
-        if size - start < 2:
-            size = start
+        if size - row_start < 2:
+            size = row_start
         else:
             rows += 1
             out.row_starts[rows] = size
@@ -151,35 +152,56 @@ def _collapse(
 
 @kernel
 def _sum_links(
-    level: Level, table: np.ndarray, recent: np.ndarray, products: np.ndarray, links: Links
+    level: Level, table: np.ndarray, latest: np.ndarray, tallies: np.ndarray, links: Links
 ) -> int:
-    """`table` hashes pairs to links, `recent` spares most look-ups, and products most logs."""
-    count, mask = 0, len(table) - 1
+    """Returns the number of links. `table` hashes pairs of columns to their links, and `latest`
+    has the last link from each column, which spares most look-ups."""
+    count = 0
     for row in range(len(level.row_starts) - 1):
         for index in range(level.row_starts[row] + 1, level.row_starts[row + 1]):
             first, second = widen(level.columns[index - 1]), widen(level.columns[index])
             if first > second:
                 first, second = second, first
-            link = widen(recent[first])
-            if link < 0 or links.second[link] != second:
-                slot = ((first << 32 | second) * 0x2545F4914F6CDD1D >> 32) & mask
-                while table[slot] >= 0 and (
-                    links.first[table[slot]] != first or links.second[table[slot]] != second
-                ):
-                    slot = (slot + 1) & mask
-                if table[slot] < 0:
-                    links.first[count], links.second[count], links.odds[count] = first, second, 0.0
-                    products[count, 0], products[count, 1], products[count, 2] = 1.0, 1.0, 0.0
-                    table[slot], count = count, count + 1
-                link = widen(table[slot])
-                recent[first] = link
+            if latest[first] == _UNSET or links.second[latest[first]] != second:
+                slot = _find_slot(table, links, first, second)
+                if table[slot] == _UNSET:
+                    table[slot] = count
+                    links.first[count], links.second[count] = first, second
+                    links.odds[count] = 0.0
+                    _clear(tallies[count])
+                    count += 1
+                latest[first] = table[slot]
+            tally = tallies[latest[first]]
             agreement = level.leans[index - 1] * level.leans[index] * level.holds[index]
-            products[link, 0] *= 1 + agreement
-            products[link, 1] *= 1 - agreement
-            products[link, 2] += 1
-            if products[link, 2] == _FLUSH_EVERY:
-                links.odds[link] += PHRED_PER_NAT * math.log(products[link, 0] / products[link, 1])
-                products[link, 0], products[link, 1], products[link, 2] = 1.0, 1.0, 0.0
+            tally.if_same *= 1 + agreement
+            tally.if_opposite *= 1 - agreement
+            tally.factors += 1
+            if tally.factors == _FLUSH_EVERY:
+                links.odds[latest[first]] += _phred_odds(tally)
+                _clear(tally)
     for link in range(count):
-        links.odds[link] += PHRED_PER_NAT * math.log(products[link, 0] / products[link, 1])
+        links.odds[link] += _phred_odds(tallies[link])
     return count
+
+
+@helper
+def _find_slot(table: np.ndarray, links: Links, first: int, second: int) -> int:
+    """Where the table has this pair's link, or else the free slot for it."""
+    mask = len(table) - 1
+    slot = (first * _SCRAMBLERS[0] + second * _SCRAMBLERS[1]) & mask
+    while table[slot] != _UNSET:
+        if links.first[table[slot]] == first and links.second[table[slot]] == second:
+            break
+        slot = (slot + 1) & mask
+    return slot
+
+
+@helper
+def _phred_odds(tally: Row) -> float:
+    return PHRED_PER_NAT * math.log(tally.if_same / tally.if_opposite)
+
+
+@helper
+def _clear(tally: Row) -> None:
+    tally.if_same = tally.if_opposite = 1.0
+    tally.factors = 0

@@ -2,15 +2,17 @@
 
 import numpy as np
 
-from hapwec_cli.completion.haplotypes import orient_columns
-from hapwec_cli.completion.weights import weights_by_quality
+from hapwec_cli.completion.weights import NOISE_BY_QUALITY, weights_by_quality
+from hapwec_cli.completion.windows import Windows, orient_windows
+from hapwec_cli.model.matrix import MAX_QUALITY
 from hapwec_cli.phasing.levels import Level, Links, collapse, find_links, find_root, number_groups
 from hapwec_cli.runtime.kernels import kernel, widen
 
-WINDOW = 16
-_LARGEST_WINDOW = 64
-_QUALITIES = 61
-_TYPICAL_QUALITIES = np.append([0, 0, 0], np.ones(_QUALITIES - 3, int))
+WINDOW = 16  # columns; the cost of a window grows faster than its width
+_LARGEST_WINDOW = 64  # with the lone columns that join it last
+_WEAKEST_SHARE = 0.5  # of a link that a group was refused, which another link must reach
+_COIN_TOSS = 3  # the phred quality of an even chance, below which no entry lies
+_EVEN_HISTOGRAM = (np.arange(MAX_QUALITY + 1) >= _COIN_TOSS).astype(int)
 
 
 def solve_multilevel(level: Level, learn: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -21,55 +23,61 @@ def solve_multilevel(level: Level, learn: bool) -> tuple[np.ndarray, np.ndarray]
     signs = np.ones(level.column_count, np.int8)
     groups = np.arange(level.column_count, dtype=np.int32)
     while len(level.columns):
-        roots = np.arange(level.column_count, dtype=np.int32)
-        _group_columns(
-            find_links(level), roots, np.ones(len(roots), np.int32), np.zeros(len(roots))
-        )
-        windows, count = number_groups(roots)
-        solved = _solve_windows(level, windows, count, learn)
-        signs *= solved[groups]
-        groups = windows[groups]
-        level = collapse(level, windows, solved, count)
+        window_of, count = _group_columns(find_links(level), level.column_count)
+        members = np.argsort(window_of, kind="stable")
+        turns = np.empty(level.column_count, np.int8)
+        turns[members] = orient_windows(_cut_into_windows(level, window_of, members, learn))
+        signs *= turns[groups]
+        groups = window_of[groups]
+        level = collapse(level, window_of, turns, count)
     return signs, groups
 
 
-def _solve_windows(level: Level, windows: np.ndarray, count: int, learn: bool) -> np.ndarray:
-    errors = (1 - np.abs(level.leans * level.holds)).astype(np.float32) / 2
-    qualities = np.minimum(0.5 - 10 * np.log10(errors), _QUALITIES - 1).astype(np.uint8)
-    histogram = np.bincount(qualities, minlength=_QUALITIES) if learn else _TYPICAL_QUALITIES
-    members = np.argsort(windows, kind="stable")
-    member_starts = np.append(0, np.cumsum(np.bincount(windows, minlength=count)))
-    place_in_window = np.empty(len(windows), np.int32)
-    place_in_window[members] = np.arange(len(windows)) - member_starts[windows[members]]
-    size = len(qualities)
-    starts, rows = np.zeros(count + 1, np.int64), np.empty(size, np.int32)
-    columns, alleles, sorted_qualities = (
-        np.empty(size, np.int32),
-        np.empty(size, np.int8),
-        np.empty(size, np.uint8),
+def entry_qualities(errors: np.ndarray) -> np.ndarray:
+    """Chances of error as whole phred scores."""
+    return np.minimum(0.5 - 10 * np.log10(errors, dtype=np.float32), MAX_QUALITY).astype(np.uint8)
+
+
+def squared_weights(qualities: np.ndarray, learn: bool) -> np.ndarray:
+    """NuWeC's W² for each quality, fitted to those that occur or, without `learn`, to all."""
+    histogram = np.bincount(qualities, minlength=MAX_QUALITY + 1) if learn else _EVEN_HISTOGRAM
+    return weights_by_quality(histogram) ** 2
+
+
+def _group_columns(links: Links, count: int) -> tuple[np.ndarray, int]:
+    """The window of each column, and the number of windows."""
+    roots = np.arange(count, dtype=np.int32)
+    _join_columns(links, roots, np.ones(count, np.int32), np.zeros(count))
+    return number_groups(roots)
+
+
+def _cut_into_windows(
+    level: Level, window_of: np.ndarray, members: np.ndarray, learn: bool
+) -> Windows:
+    """`members` lists the columns window by window."""
+    column_starts = np.append(0, np.cumsum(np.bincount(window_of)))
+    numbers = np.empty(level.column_count, np.uint32)
+    numbers[members] = np.arange(level.column_count) - column_starts[window_of[members]]
+    entry_starts = np.zeros(len(column_starts), np.int64)
+    rows, order = np.empty(len(level.columns), np.uint32), np.empty(len(level.columns), np.int64)
+    size = _sort_by_window(level, window_of, entry_starts, rows, order)
+    order = order[:size]
+
+    qualities = entry_qualities((1 - np.abs(level.leans * level.holds)) / 2)
+    kept_qualities = qualities.take(order)
+    return Windows(
+        entry_starts,
+        column_starts,
+        rows[:size],
+        numbers.take(level.columns.take(order)),
+        np.copysign(1.0, level.leans.take(order)),
+        squared_weights(qualities, learn).take(kept_qualities),
+        NOISE_BY_QUALITY.take(kept_qualities),
     )
-    contrast = np.ones(len(windows))
-    _split_by_window(
-        level, qualities, windows, place_in_window, starts, rows, columns, alleles, sorted_qualities
-    )
-    _orient_windows(
-        starts,
-        rows,
-        columns,
-        alleles,
-        sorted_qualities,
-        weights_by_quality(histogram),
-        member_starts,
-        np.empty(size + 1, np.int64),
-        contrast,
-    )
-    signs = np.empty(len(windows), np.int8)
-    signs[members] = np.where(contrast < 0, -1, 1)
-    return signs
 
 
 @kernel
-def _group_columns(
+def _join_columns(
     links: Links, parents: np.ndarray, sizes: np.ndarray, refused: np.ndarray
 ) -> None:
     """Join along the strongest links until windows are full, and leave each column's root.
@@ -78,86 +86,61 @@ def _group_columns(
     Lone columns then join a full window, so that a hub does not need a level for every few.
     """
     for only_lone in range(2):
+        most_columns = _LARGEST_WINDOW if only_lone else WINDOW
         for link in range(len(links.odds)):
             one = find_root(parents, widen(links.first[link]))
             other = find_root(parents, widen(links.second[link]))
-            strength, size = abs(links.odds[link]), sizes[one] + sizes[other]
             if one == other or (only_lone and sizes[one] > 1 and sizes[other] > 1):
                 continue
+            strength = abs(links.odds[link])
             best_refused = refused[one] if refused[one] > refused[other] else refused[other]
-            if size > (_LARGEST_WINDOW if only_lone else WINDOW):
-                refused[one] = strength if refused[one] == 0 else refused[one]
-                refused[other] = strength if refused[other] == 0 else refused[other]
-            elif only_lone or 2 * strength >= best_refused:
-                parents[other], sizes[one], refused[one] = one, size, best_refused
+            if sizes[one] + sizes[other] > most_columns:
+                for root in (one, other):
+                    if refused[root] == 0:  # links come strongest first
+                        refused[root] = strength
+            elif only_lone or strength >= _WEAKEST_SHARE * best_refused:
+                parents[other] = one
+                sizes[one] += sizes[other]
+                refused[one] = best_refused
     for column in range(len(parents)):
         parents[column] = find_root(parents, column)
 
 
 @kernel
-def _split_by_window(
-    level: Level,
-    qualities: np.ndarray,
-    windows: np.ndarray,
-    place_in_window: np.ndarray,
-    starts: np.ndarray,
-    rows: np.ndarray,
-    columns: np.ndarray,
-    alleles: np.ndarray,
-    sorted_qualities: np.ndarray,
-) -> None:
-    """A counting sort of the entries by window, which keeps each row's together."""
-    for index in range(len(level.columns)):
-        starts[windows[level.columns[index]]] += 1
+def _sort_by_window(
+    level: Level, window_of: np.ndarray, starts: np.ndarray, rows: np.ndarray, order: np.ndarray
+) -> int:
+    """List the level's entries in `order` window by window, each row's together.
+
+    An entry that is its row's only one in a window links nothing there, and is left out.
+    `rows` numbers the others' rows within each window. Returns how many entries are listed.
+    """
+    for entry in range(len(level.columns)):
+        starts[window_of[level.columns[entry]]] += 1
     for window in range(1, len(starts)):
         starts[window] += starts[window - 1]
-    row = len(level.row_starts) - 2
-    for back in range(len(level.columns)):
-        index = len(level.columns) - 1 - back
-        row -= index < level.row_starts[row]
-        column = level.columns[index]
-        starts[windows[column]] -= 1
-        at = starts[windows[column]]
-        rows[at], columns[at], sorted_qualities[at] = row, place_in_window[column], qualities[index]
-        alleles[at] = 1 if level.leans[index] > 0 else -1
+    for row in range(len(level.row_starts) - 2, -1, -1):
+        for entry in range(level.row_starts[row + 1] - 1, level.row_starts[row] - 1, -1):
+            window = window_of[level.columns[entry]]
+            starts[window] -= 1
+            rows[starts[window]] = row
+            order[starts[window]] = entry
 
-
-@kernel
-def _orient_windows(
-    starts: np.ndarray,
-    rows: np.ndarray,
-    columns: np.ndarray,
-    alleles: np.ndarray,
-    qualities: np.ndarray,
-    weights: np.ndarray,
-    member_starts: np.ndarray,
-    row_starts: np.ndarray,
-    contrast: np.ndarray,
-) -> None:
+    size = 0
     for window in range(len(starts) - 1):
-        start, end = starts[window], starts[window + 1]
-        size = count = 0
-        for index in range(start, end):
-            continues = index > start and rows[index - 1] == rows[index]
-            if continues or (index + 1 < end and rows[index + 1] == rows[index]):
-                if not continues:
-                    row_starts[count], count = size, count + 1
-                # Moved to the front of the arrays, without the rows that link nothing here.
-                columns[size], alleles[size], qualities[size] = (
-                    columns[index],
-                    alleles[index],
-                    qualities[index],
-                )
-                size += 1
-        if count:
-            row_starts[count] = size
-            first, last = member_starts[window], member_starts[window + 1]
-            orient_columns(
-                row_starts[: count + 1],
-                columns,
-                alleles,
-                qualities,
-                weights,
-                last - first,
-                contrast[first:last],
-            )
+        first, end = starts[window], starts[window + 1]
+        starts[window] = size
+        row_number = 0
+        while first < end:
+            row_end = first + 1
+            while row_end < end and rows[row_end] == rows[first]:
+                row_end += 1
+            if row_end - first > 1:
+                for index in range(first, row_end):
+                    rows[size] = row_number
+                    order[size] = order[index]
+                    size += 1
+                row_number += 1
+            first = row_end
+    starts[len(starts) - 1] = size
+    return size

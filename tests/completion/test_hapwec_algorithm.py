@@ -1,36 +1,15 @@
-"""Weights, and Algorithm 1 on a whole matrix and on a window."""
+"""Weights, and Algorithm 1 on a whole matrix."""
 
 import itertools
-import subprocess
-import sys
+import warnings
 
 import numpy as np
 import pytest
 from scipy import sparse
 
-from hapwec_cli import HapwecError, hapwec, nuwec, quality_weights
-from hapwec_cli.completion.haplotypes import orient_columns
+from benchmarks.paper.simulate import QUALITY_MODELS, read_sample
+from hapwec_cli import HapwecError, hapwec, quality_weights
 from hapwec_cli.completion.weights import weights_by_quality
-
-
-def window_contrast(reads, qualities):
-    rows, columns = np.nonzero(reads)
-    phreds = qualities[rows, columns].astype(np.uint8)
-    contrast = np.full(reads.shape[1], np.nan)
-    orient_columns(
-        np.searchsorted(rows, np.arange(len(reads) + 1)),
-        columns.astype(np.int32),
-        reads[rows, columns].astype(np.int8),
-        phreds,
-        weights_by_quality(np.bincount(phreds)),
-        reads.shape[1],
-        contrast,
-    )
-    return contrast
-
-
-def same_phase(contrast, haplotype):
-    return abs(np.sign(contrast) @ haplotype) == len(haplotype)
 
 
 def add_errors(random, truth, qualities):
@@ -104,59 +83,77 @@ def test_bad_reads_are_named(reads, qualities, message):
         hapwec(reads, qualities)
 
 
-@pytest.mark.parametrize("layout", ["chain", "tree", "band"])
-def test_a_clean_connected_window_is_exact(layout):
+@pytest.mark.parametrize("ploidy", [1, 9, 2.0, None])
+def test_a_bad_ploidy_is_named(ploidy):
+    with pytest.raises(HapwecError, match="ploidy must be an integer from 2 to 8"):
+        hapwec([[1, 1]], [[9, 9]], ploidy)
+
+
+def solve_clean(reads, ploidy=2):
+    """The haplotypes, and whether they came with the warning."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.filterwarnings("always", "the matrix is not determined")
+        return hapwec(reads, np.full(reads.shape, 30), ploidy), bool(caught)
+
+
+def fits(found, haplotypes):
+    orders = itertools.permutations(haplotypes)
+    return any((found * np.array(order) >= 0).all() for order in orders)
+
+
+def test_clean_reads_of_the_papers_size_give_the_exact_haplotypes():
+    exact = 0
+    for seed in range(10):
+        sample = read_sample(np.random.default_rng(seed), 0.01, QUALITY_MODELS["wide"])
+        found, warned = solve_clean(sample.truth * (sample.reads != 0))
+        assert fits(found, sample.haplotypes) and warned == (not found.all())
+        exact += not warned
+    assert exact >= 9
+
+
+def test_an_allele_is_given_just_when_every_exact_fit_has_it():
+    random = np.random.default_rng(3)
+    for _ in range(40):
+        truth = random.choice([-1, 1], (2, 8))[random.integers(2, size=9)]
+        reads = truth * (random.random(truth.shape) < 0.35)
+        found, warned = solve_clean(reads)
+        assert warned == (not found[:, reads.any(0)].all())
+        if not ((reads > 0).any(0) & (reads < 0).any(0)).any():
+            continue  # one haplotype explains them
+        for origins in map(np.array, itertools.product([False, True], repeat=9)):
+            groups = reads[origins], reads[~origins]
+            if not any(((group > 0).any(0) & (group < 0).any(0)).any() for group in groups):
+                seen = np.sign([group.sum(0) for group in groups])
+                assert any((found * order == abs(found)).all() for order in (seen, seen[::-1]))
+
+
+def test_blocks_that_only_a_homozygous_site_joins_are_not_guessed():
+    reads = np.array([[1, 1, 1, 0], [-1, -1, 1, 0], [0, 0, 1, 1], [0, 0, 1, -1]])
+    found, warned = solve_clean(reads)
+    assert warned and sorted(found.tolist()) == [[-1, -1, 1, 0], [1, 1, 1, 0]]
+
+
+@pytest.mark.parametrize("ploidy", [3, 4, 6])
+def test_polyploid_haplotypes_are_recovered_from_noisy_reads(ploidy):
+    random = np.random.default_rng(ploidy)
+    haplotypes = random.choice([-1, 1], (ploidy, 50))
+    qualities = random.integers(8, 35, (30 * ploidy, 50))
+    reads = add_errors(random, np.tile(haplotypes, (30, 1)), qualities)
+    found = hapwec(reads * (random.random(reads.shape) < 0.4), qualities, ploidy=ploidy)
+    assert sorted(found.tolist()) == sorted(haplotypes.tolist())
+
+
+def test_a_haplotype_with_two_copies_is_given_twice():
     random = np.random.default_rng(0)
-    for _ in range(500):
-        count = random.integers(2, 25)
-        seen = []
-        for column in range(1, count):
-            other = random.integers(column) if layout == "tree" else column - 1
-            end = column + (random.integers(1, 7) if layout == "band" else 1)
-            row = np.zeros(count, int)
-            row[other] = row[column:end] = 1
-            seen += [row] * random.choice([1, 1, 2, 40])
-        haplotype = random.choice([-1, 1], count)
-        sides = np.where(random.random((len(seen), 1)) < random.choice([0, 0.5]), -1, 1)
-        reads = random.permutation(seen) * sides * haplotype
-        qualities = random.integers(0, random.choice([1, 6, 41, 256]), reads.shape)
-        assert same_phase(window_contrast(reads, qualities), haplotype)
+    haplotypes = random.choice([-1, 1], (3, 30))[[0, 1, 1, 2]]
+    reads = np.tile(haplotypes, (20, 1)) * (random.random((80, 30)) < 0.5)
+    assert sorted(solve_clean(reads, 4)[0].tolist()) == sorted(haplotypes.tolist())
 
 
-@pytest.mark.parametrize("qualities, expected", [([40, 4, 4], [1, 1]), ([20, 20, 20], [1, -1])])
-def test_one_good_read_outweighs_two_bad_ones(qualities, expected):
-    reads = np.array([[1, 1], [1, -1], [-1, 1]])
-    assert same_phase(window_contrast(reads, np.column_stack([qualities] * 2)), expected)
-
-
-def test_a_window_has_signs_even_when_zero_is_feasible():
-    random = np.random.default_rng(1)
-    haplotype = random.choice([-1, 1], 12)
-    qualities = np.full((150, 12), 6)  # 4·P is just over 1
-    reads = add_errors(random, np.outer(random.choice([-1, 1], 150), haplotype), qualities)
-    assert same_phase(window_contrast(reads, qualities), haplotype)
-
-
-def test_noisy_windows_match_the_converged_solver_and_exhaustive_search():
-    random = np.random.default_rng(2)
-    candidates = np.array([(1, *rest) for rest in itertools.product([-1, 1], repeat=7)])
-    as_solver = as_search = 0
-    for _ in range(200):
-        qualities = random.integers(4, 25, (24, 8))
-        truth = np.outer(random.choice([-1, 1], 24), random.choice([-1, 1], 8))
-        reads = add_errors(random, truth, qualities) * (random.random(truth.shape) < 0.6)
-        contrast = window_contrast(reads, qualities)
-        leading = nuwec(reads, *quality_weights(reads, qualities)).factors.right[0]
-        as_solver += same_phase(contrast, np.sign(leading))
-        evidence = reads * np.log(10 ** (qualities / 10) - 1) / 2
-        likelihoods = np.log(np.cosh(evidence @ candidates.T)).sum(axis=0)
-        as_search += same_phase(contrast, candidates[likelihoods.argmax()])
-    assert min(as_solver, as_search) >= 190
-
-
-def test_the_window_code_does_not_import_scipy_modules_that_slow_start_up():
-    code = (
-        "import sys, hapwec_cli.completion.haplotypes;"
-        "sys.exit(bool({'scipy.sparse', 'scipy.linalg'} & set(sys.modules)))"
-    )
-    subprocess.run([sys.executable, "-c", code], check=True)
+def test_a_masked_call_or_quality_is_no_call():
+    reads, qualities = np.array([[1, -1, 7], [-1, 1, 7]]), np.full((2, 3), 30)
+    for arguments in [
+        (np.ma.masked_equal(reads, 7), qualities),
+        (sparse.csr_array(reads), np.ma.masked_where(reads == 7, qualities)),
+    ]:
+        assert sorted(hapwec(*arguments).tolist()) == [[-1, 1, 0], [1, -1, 0]]

@@ -135,6 +135,17 @@ def test_unobserved_values_are_ignored_even_if_nan():
     )
 
 
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_a_masked_entry_is_unobserved(form):
+    _, (observed, weights, delta) = make_problem(7)
+    hidden = np.random.default_rng(0).random(observed.shape) < 0.2
+    expected = nuwec(observed, weights * ~hidden, delta).estimate
+    masked = np.ma.array(np.where(hidden, 1e6, observed), mask=hidden)
+    np.testing.assert_array_equal(nuwec(masked, form(weights), delta).estimate, expected)
+    masked_weights = np.ma.array(weights, mask=hidden)
+    np.testing.assert_array_equal(nuwec(masked.data, masked_weights, delta).estimate, expected)
+
+
 @pytest.mark.parametrize("values, weighting", [(1e200, 1e-180), (1e-200, 1), (1, 1e200)])
 def test_units_do_not_matter(values, weighting):
     _, (observed, weights, delta) = make_problem(8)

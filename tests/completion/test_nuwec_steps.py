@@ -3,37 +3,52 @@
 import numpy as np
 import pytest
 
-from hapwec_cli.completion.iterate import (
-    Iterate,
-    _gradient_step,
-    _project,
-    _shrink_truncated,
-    shrink_exact,
-)
-from hapwec_cli.completion.steps import Factors, Problem, blank_factors
+from hapwec_cli.completion.descent import PROGRESS, blank_iterate
+from hapwec_cli.completion.steps import Problem, project, shrink_truncated
+from hapwec_cli.completion.whole import Factors, WholeSolve, _descend, shrink_exact
+from hapwec_cli.runtime.kernels import kernel
 
 SHAPE = (13, 9)
 
 
+@kernel
+def _project(problem, residual):
+    return project(problem, residual, 0.0, 1e-8)
+
+
+@kernel
+def _shrink_truncated(problem, iterate, threshold):
+    shrink_truncated(problem, iterate, threshold)
+
+
 def random_state(seed, rank=3, delta=1.0):
+    """A problem, an iterate with three random generations of L, and a vector on the entries."""
     random = np.random.default_rng(seed)
     rows, columns = (index.astype(np.uint32) for index in np.nonzero(random.random(SHAPE) < 0.6))
-    values, correction = random.standard_normal((2, len(rows)))
+    values, vector = random.standard_normal((2, len(rows)))
     problem = Problem(rows, columns, values, 10 ** random.uniform(-4, 0, len(rows)), delta)
-    left, right = (np.linalg.qr(random.normal(size=(side, rank)))[0].T.copy() for side in SHAPE)
-    return problem, Factors(left, random.uniform(5, 9, rank), right), correction
+    iterate = blank_iterate(rank, *SHAPE, len(rows))
+    for vectors in (*np.split(iterate.left, 3), *np.split(iterate.right, 3)):
+        vectors[:] = np.linalg.qr(random.normal(size=vectors.T.shape))[0].T
+    iterate.singular[:] = random.uniform(5, 9, 3 * rank)
+    iterate.point[rank:] = random.uniform(-9, 9, 2 * rank)
+    return problem, iterate, vector
+
+
+def matrices(iterate):
+    """L, the L before, and V."""
+    parts = zip(
+        *(np.split(part, 3) for part in (iterate.left, iterate.singular, iterate.right)),
+        strict=True,
+    )
+    new, old, _ = (Factors(*part).dense() for part in parts)
+    return new, old, Factors(iterate.left, iterate.point, iterate.right).dense()
 
 
 def move_inside(problem, matrix, centre=0.0):
     move = matrix[problem.rows, problem.columns] - centre - problem.values
     _project(problem, move)
     return move
-
-
-def shrunk_exactly(problem, point, correction, threshold):
-    factors = blank_factors(min(SHAPE), *SHAPE)
-    shrink_exact(problem, point, correction, threshold, factors)
-    return factors.dense()
 
 
 @pytest.mark.parametrize("delta", [1e-6, 0.01, 0.5])
@@ -61,18 +76,20 @@ def test_projection_leaves_a_feasible_point_and_reaches_the_values_at_delta_zero
 @pytest.mark.parametrize("delta", [0.3, 100.0])
 @pytest.mark.parametrize("age, momentum", [(0, 0.0), (1, 0.25), (9, 0.75)])
 def test_the_gradient_is_taken_at_the_extrapolated_point(age, momentum, delta, last_multiplier):
-    problem, factors, centre = random_state(1, delta=delta)
-    _, previous, _ = random_state(2)
-    expected = factors.dense() + momentum * (factors.dense() - previous.dense())
-    fitted = previous.dense()[problem.rows, problem.columns]
-    point, correction = blank_factors(6, *SHAPE), np.empty(len(centre))
-    _gradient_step(
-        problem, factors, previous, age, point, centre, fitted, correction, last_multiplier
+    problem, iterate, centre = random_state(1, delta=delta)
+    new, old, _ = matrices(iterate)
+    expected = new + momentum * (new - old)
+    iterate.centre[:], iterate.fitted[:] = centre, old[problem.rows, problem.columns]
+    progress = np.zeros(1, PROGRESS)
+    progress["age"], progress["multiplier"] = age, last_multiplier
+    _descend(problem, iterate, progress, 1, False)
+    _, before, point = matrices(iterate)
+    np.testing.assert_allclose(point, expected, atol=1e-12)
+    np.testing.assert_allclose(
+        iterate.correction, move_inside(problem, expected, centre), atol=1e-10
     )
-    np.testing.assert_allclose(point.dense(), expected, atol=1e-12)
-    np.testing.assert_allclose(correction, move_inside(problem, expected, centre), atol=1e-10)
-    np.testing.assert_array_equal(previous.dense(), factors.dense())
-    np.testing.assert_allclose(fitted, factors.dense()[problem.rows, problem.columns], atol=1e-12)
+    np.testing.assert_array_equal(before, new)
+    np.testing.assert_allclose(iterate.fitted, new[problem.rows, problem.columns], atol=1e-12)
 
 
 def test_a_stage_converges_at_the_accelerated_rate_and_far_faster_than_plain_steps():
@@ -80,12 +97,12 @@ def test_a_stage_converges_at_the_accelerated_rate_and_far_faster_than_plain_ste
     threshold, steps = 0.001, 300
 
     def solve(count, accelerated):
-        iterate = Iterate(problem, SHAPE, "exact")
-        iterate.threshold = threshold
+        whole = WholeSolve(problem, SHAPE, "exact")
+        whole.progress["threshold"], whole.progress["checked_at"] = threshold, count  # one stage
         for _ in range(count):
-            iterate.advance(1)
-            iterate._age *= accelerated
-        matrix = iterate.factors.dense()
+            whole.advance(1)
+            whole.progress["age"] *= accelerated
+        matrix = whole.factors().dense()
         move = move_inside(problem, matrix)
         return matrix, threshold * np.linalg.norm(matrix, "nuc") + move @ move / 2
 
@@ -96,39 +113,39 @@ def test_a_stage_converges_at_the_accelerated_rate_and_far_faster_than_plain_ste
 
 
 def test_momentum_restarts_just_when_it_points_uphill():
-    iterate = Iterate(random_state(4)[0], SHAPE, "exact")
+    whole = WholeSolve(random_state(4)[0], SHAPE, "exact")
+    whole.advance(1)
     outcomes = set()
     for _ in range(40):
-        iterate.advance(1)
-        new, old, point = (f.dense() for f in (iterate.factors, iterate._previous, iterate._point))
+        new, old, point = matrices(whole.iterate)
         uphill = np.vdot(point - new, new - old) > 0
-        iterate.steer()
-        assert (iterate._age == 0) == uphill
+        whole.progress["checked_at"] = -4  # a check is due
+        whole.advance(1)
+        assert (whole.progress[0].age == 1) == uphill
         outcomes.add(uphill)
     assert outcomes == {True, False}
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_exact_shrinkage_is_the_proximal_point_of_the_nuclear_norm(seed):
-    problem, factors, correction = random_state(seed)
-    shrunk = shrunk_exactly(problem, factors, correction, 2.0)
-    subgradient = factors.dense() - shrunk
-    subgradient[problem.rows, problem.columns] += correction
+    problem, iterate, iterate.correction[:] = random_state(seed, rank=min(SHAPE))
+    shrink_exact(problem, iterate, 2.0)
+    shrunk, _, point = matrices(iterate)
+    subgradient = point - shrunk
+    subgradient[problem.rows, problem.columns] += iterate.correction
     assert np.linalg.norm(subgradient, 2) == pytest.approx(2.0)
     assert np.vdot(subgradient, shrunk) == pytest.approx(2.0 * np.linalg.norm(shrunk, "nuc"))
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_truncated_shrinkage_settles_on_the_exact_one(seed):
-    problem, factors, _ = random_state(seed, rank=5)
+    problem, iterate, _ = random_state(seed, rank=5)
     rows, columns = (index.ravel().astype(np.uint32) for index in np.indices(SHAPE))
     problem = problem._replace(rows=rows, columns=columns)
     target = np.random.default_rng(seed).standard_normal(SHAPE)
-    threshold = np.linalg.svd(target, compute_uv=False)[3]
-    _, point, _ = random_state(seed + 1, rank=6)
-    point.singular[3:] *= -0.5
-    correction = (target - point.dense()).ravel()
+    left, singular, right = np.linalg.svd(target, full_matrices=False)
+    iterate = iterate._replace(correction=(target - matrices(iterate)[2]).ravel())
     for _ in range(100):
-        _shrink_truncated(problem, point, correction, threshold, factors)
-    expected = shrunk_exactly(problem, point, correction, threshold)
-    np.testing.assert_allclose(factors.dense(), expected, atol=1e-8)
+        _shrink_truncated(problem, iterate, singular[3])
+    expected = (left * np.maximum(singular - singular[3], 0)) @ right
+    np.testing.assert_allclose(matrices(iterate)[0], expected, atol=1e-8)
