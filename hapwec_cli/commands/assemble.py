@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
 from functools import partial
-from pathlib import Path
 
 from hapwec_cli import __version__
 from hapwec_cli.commands.solving import phase_stretch
@@ -19,7 +18,7 @@ from hapwec_cli.evidence.job import Inputs, Selection, open_inputs
 from hapwec_cli.evidence.site_store import Group
 from hapwec_cli.evidence.stretches import Stretch, cut_stretches
 from hapwec_cli.formats.files.opening import several
-from hapwec_cli.formats.files.output import FilePath, is_stream, refuse_overwriting, whole_file
+from hapwec_cli.formats.files.output import FilePath, open_drafts
 from hapwec_cli.formats.vcf.phased_output import choose_format, phased_header, write_phased
 from hapwec_cli.phasing.solve import Settings
 from hapwec_cli.runtime.progress import progress_bar
@@ -68,7 +67,10 @@ def assemble(
     marks = [time.perf_counter()]
     if any(isinstance(pair, str | os.PathLike) or len(pair) != 2 for pair in also):
         raise HapwecError("also: give a list of pairs, each a VCF and the name of its output")
-    reads, targets = several(reads), [output or "-", *(target for _, target in also)]
+    reads, targets = (
+        several(reads),
+        ["-" if output is None else output, *(target for _, target in also)],
+    )
     kinds = [choose_format(output, format), *(choose_format(target, None) for _, target in also)]
     selection = Selection(
         several(samples),
@@ -86,10 +88,9 @@ def assemble(
     )
     require_range("min_pq", min_pq, 0, 60)
     require_range("min_jq", min_jq, 0, 60)
-    refuse_overwriting([*targets, summary], [*reads, variants, reference, *selection.files])
+    given = [*reads, variants, reference, *selection.files]
     with ExitStack() as outputs, ExitStack() as cleanup:
-        summary_draft = outputs.enter_context(whole_file(summary)) if summary else None
-        drafts = _open_drafts([output, *targets[1:]], outputs)
+        summary_draft, *drafts = open_drafts([summary or None, *targets], given, outputs)
         workers = Workers(threads)
         inputs = open_inputs(reads, variants, reference, selection, workers, cleanup)
         phaser = _choose_phaser(inputs, selection, identity_check, cleanup)
@@ -114,14 +115,6 @@ def assemble(
             summary_draft.write_text(json.dumps(asdict(result), indent=2) + "\n")
     result.explain_empty_samples()
     return result
-
-
-def _open_drafts(targets: list[FilePath | None], outputs: ExitStack) -> list[Path]:
-    """Streams are written first, since that can fail, and no file is to appear if it does."""
-    streamed = [target is None or is_stream(target) for target in targets]
-    order = sorted(range(len(targets)), key=streamed.__getitem__)
-    drafts = {number: outputs.enter_context(whole_file(targets[number])) for number in order}
-    return [drafts[number] for number in range(len(targets))]
 
 
 def _choose_phaser(

@@ -26,7 +26,12 @@ def open_drafts(
     """
     cleanup.enter_context(naming_limits())
     refuse_overwriting(outputs, inputs)
-    return [None if path is None else cleanup.enter_context(whole_file(path)) for path in outputs]
+    # Streams are last in and so first written: that can fail, and no file is to appear if it does.
+    wanted = [
+        (is_stream(path), slot, path) for slot, path in enumerate(outputs) if path is not None
+    ]
+    drafts = {slot: cleanup.enter_context(whole_file(path)) for _, slot, path in sorted(wanted)}
+    return [drafts.get(slot) for slot in range(len(outputs))]
 
 
 def refuse_overwriting(
