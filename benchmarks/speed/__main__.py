@@ -1,14 +1,16 @@
 """Print one table of time and peak memory."""
 
 import argparse
+import compileall
 from collections.abc import Callable
 from pathlib import Path
 
+import hapwec_cli
 from benchmarks import tools
-from benchmarks.cases import Case, add_folders, find_cases
+from benchmarks.cases import add_folders
 from benchmarks.shell import CommandError
 from benchmarks.speed import tables
-from benchmarks.speed.ways import find_ways
+from benchmarks.speed.features import features_table
 
 
 def main() -> None:
@@ -24,29 +26,21 @@ def main() -> None:
     growth = part("growth", "hapwec on sets of several sizes", tables.growth_table)
     for one in peers, growth:
         add_folders(one)
-        one.add_argument("--cores", nargs="+", type=int, default=[1])
+        one.add_argument("--cores", nargs="+", type=int, default=[1, 2])
     peers.add_argument(
         "--peers", nargs="*", choices=tools.PEERS, help="default: the fastest that can do the set"
     )
     part("startup", "--help, the demo, and the first run", tables.startup_table)
-    for one in (
-        part("ways", "every other way in, against its allowance", tables.ways_table),
-        part("prepare", "make the files for `ways`, and time nothing", prepare),
-    ):
-        for name in "long", "short":
-            one.add_argument(
-                name, type=lambda folder: find_cases(folder)[0], help=f"simulated {name} reads"
-            )
-        one.add_argument("inputs", type=Path, help="a folder for the converted files")
+    features = part("features", "each feature, through the command and Python", features_table)
+    features.add_argument("sets", type=Path, help="the folder that holds the sets")
+    features.add_argument("--only", default="", help="the features whose names have this text")
+    # An installed package has its bytecode, which a checkout may be told not to write.
+    compileall.compile_dir(Path(hapwec_cli.__file__).parent, quiet=1)
     given = vars(parser.parse_args())
     try:
         print(given.pop("function")(**given))
     except CommandError as error:
         raise SystemExit(f"failed: {error}") from error
-
-
-def prepare(long: Case, short: Case, inputs: Path) -> str:
-    return "\n".join(f"ready: {way.name}" for way in find_ways(long, short, inputs))
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,10 +12,8 @@ import pysam
 from benchmarks import tools
 from benchmarks.cases import Case
 from benchmarks.shell import quote, shell
-from benchmarks.simulation import genome
-from benchmarks.simulation.rewrite import moved, write_sorted
+from benchmarks.simulation.rewrite import write_sorted
 
-PIECE_LENGTH = 5_000
 HOMOZYGOUS_SPACING = 20
 
 
@@ -48,10 +46,6 @@ class Converter:
 
     def mostly_homozygous(self) -> Case:
         return self._made("homozygous", self._add_homozygous, variants="variants.vcf")
-
-    def many_contigs(self) -> Case:
-        names = {"reads": "reads.bam", "variants": "variants.vcf", "reference": "ref.fa"}
-        return self._made("contigs", self._cut_contigs, **names)
 
     def _made(self, name: str, write: Callable[[Path], object], **files: str) -> Case:
         folder = self.folder / name
@@ -103,31 +97,3 @@ class Converter:
                     calls.append((position, line))
                 header += [line for _, line in sorted(calls)]
         (folder / "variants.vcf").write_text("\n".join([*header, ""]))
-
-    def _cut_contigs(self, folder: Path) -> None:
-        """Reads, pairs and calls that cross a cut are left out."""
-        with pysam.FastaFile(str(self.case.reference)) as fasta:
-            pieces = {
-                f"{contig}_{start // PIECE_LENGTH}": sequence[start : start + PIECE_LENGTH]
-                for contig, sequence in ((name, fasta[name]) for name in fasta.references)
-                for start in range(0, len(sequence), PIECE_LENGTH)
-            }
-        genome.write_reference(folder, pieces)
-        lengths, records = {name: len(bases) for name, bases in pieces.items()}, []
-        for line in self._lines()[1]:
-            contig, position, *rest = line.split("\t")
-            piece, start = divmod(int(position) - 1, PIECE_LENGTH)
-            if start + len(rest[1]) <= PIECE_LENGTH:
-                records.append("\t".join([f"{contig}_{piece}", str(start + 1), *rest]))
-        genome.write_vcf(folder / "variants.vcf", lengths, records, compress=False)
-        with pysam.AlignmentFile(str(self.case.reads)) as reads:
-            groups = reads.header.to_dict()["RG"]
-            write_sorted(folder / "reads.bam", lengths, groups, _on_pieces(reads))
-
-
-def _on_pieces(reads: pysam.AlignmentFile) -> Iterator[str]:
-    for read in reads:
-        piece, start = divmod(read.reference_start, PIECE_LENGTH)
-        apart = read.is_paired and read.next_reference_start // PIECE_LENGTH != piece
-        if read.is_mapped and not apart and start + read.reference_length <= PIECE_LENGTH:
-            yield moved(read, f"{read.reference_name}_{piece}", -piece * PIECE_LENGTH)

@@ -1,4 +1,4 @@
-"""The tables: beside the peers, growth with size, start-up, and every way in."""
+"""The tables: beside the peers, growth with size, and start-up."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,42 +11,46 @@ from benchmarks.cases import Case, find_cases
 from benchmarks.paper.markdown import table
 from benchmarks.shell import quote
 from benchmarks.speed.timing import timed, warm
-from benchmarks.speed.ways import find_ways
 
 DEMO = Path(__file__).resolve().parents[2] / "data/demo"
-READING_ALLOWANCE = 1.5
 
 
 def peers_table(cases: list[Case], cores: list[int], peers: list[str] | None) -> str:
-    rows = [row for case in cases for row in _peer_rows(case, cores, peers)]
-    header = ["set", "cores", "`samtools view -c`", "hapwec", "speed-up", "peer", "its run"]
-    return table([*header, "hapwec / peer, time", "hapwec / peer, memory"], rows)
+    """A set that also has its reads as CRAM gets rows for those."""
+    crams = [
+        case._replace(name=f"{case.name}, CRAM", reads=case.reads.with_suffix(".cram"))
+        for case in cases
+        if case.reads and case.reads.with_suffix(".cram").exists()
+    ]
+    rows = [row for case in cases + crams for row in _peer_rows(case, cores, peers)]
+    return table(["set", "cores", "reading alone", "hapwec", "peer", "its run", "speed-up"], rows)
 
 
 def _peer_rows(case: Case, cores: list[int], peers: list[str] | None) -> Iterator[list[str]]:
     with TemporaryDirectory() as folder:
-        case = tools.unpacked(case, Path(folder))
-        warm(case.input_files)
         installed = tools.installed(list(tools.PEERS) if peers is None else peers)
-        able = [tool for tool in installed if tool.command(case, 1)]
+        able = [tool for tool in installed if tool.command(case, 1)][: None if peers else 1]
+        if any(tool.name != "LongPhase" for tool in able):
+            case = tools.unpacked(case, Path(folder))
+        warm(case.input_files)
         for count in cores:
-            ours, counting = timed(tools.hapwec(case, count), count), ""
-            if case.technology != "fragments":
-                counting = f"{timed(_count_reads(case, count), count).seconds:.2f} s"
-            speed_up = timed(tools.hapwec(case, cores[0]), cores[0]).seconds / ours.seconds
-            row = [case.name, str(count), counting, str(ours), f"{speed_up:.2f}"]
+            ours, reading = timed(tools.hapwec(case, count), count), ""
+            if count == 1 and case.technology != "fragments":
+                reading = f"{timed(_count_reads(case)).seconds:.1f} s"
+            row = [case.name, str(count), reading, str(ours)]
             if not able:
-                yield [*row, "none", "", "", ""]
-            for tool in able[: 1 if peers is None else None]:
+                yield [*row, "none", "", ""]
+            for tool in able:
                 theirs = timed(tool.command(case, count), count)
-                ratios = (f"{one / other:.2f}" for one, other in zip(ours, theirs, strict=True))
-                yield [*row, tool.name, str(theirs), *ratios]
+                yield [*row, tool.name, str(theirs), f"{theirs.seconds / ours.seconds:.2f}"]
 
 
-def _count_reads(case: Case, cores: int) -> str:
-    # -@ counts extra threads, but with any, the main thread stops inflating.
-    threads = cores if cores > 1 else 0
-    return "; ".join(quote("samtools", "view", "-c", "-@", threads, one) for one in case.read_files)
+def _count_reads(case: Case) -> str:
+    """Of a CRAM, samtools counts records without decoding their bases unless it is told to."""
+    options = []
+    if case.read_files[0].suffix == ".cram":
+        options = ["-T", case.reference, "--input-fmt-option", "decode_md=0", "-e", "mapq >= 0"]
+    return "; ".join(quote("samtools", "view", "-c", *options, one) for one in case.read_files)
 
 
 def growth_table(cases: list[Case], cores: list[int]) -> str:
@@ -71,18 +75,6 @@ def startup_table() -> str:
         "`hapwec --help`": timed(f"{tools.HAPWEC} --help"),
         "the demo": timed(demo),
         "the demo, with an empty kernel cache": timed(f"HAPWEC_CACHE_DIR=empty {demo}", cold=True),
+        "`hapwec compile`": timed(f"HAPWEC_CACHE_DIR=empty {tools.HAPWEC} compile", cold=True),
     }
     return table(["run", "hapwec"], [[name, str(cost)] for name, cost in costs.items()])
-
-
-def ways_table(long: Case, short: Case, inputs: Path) -> str:
-    rows = []
-    for way in find_ways(long, short, inputs):
-        warm(way.files)
-        cost, reading, plain = (timed(one) for one in (way.command, way.reading, way.plain))
-        allowance = READING_ALLOWANCE * reading.seconds + plain.seconds
-        seconds = (f"{value:.2f} s" for value in (reading.seconds, plain.seconds, allowance))
-        rows.append(
-            [way.name, str(cost), *seconds, "yes" if cost.seconds <= allowance else "**no**"]
-        )
-    return table(["way in", "hapwec", "reading", "plain run", "allowance", "within it"], rows)

@@ -16,14 +16,19 @@ def warm(files: Iterable[Path]) -> None:
     shell(quote("cat", *files), Path.cwd())
 
 
+def first_cores(count: int) -> list[int]:
+    allowed = sorted(os.sched_getaffinity(0))
+    if count > len(allowed):
+        raise SystemExit(f"{count} cores were asked for, and there are {len(allowed)}")
+    return allowed[:count]
+
+
 @cache
 def timed(command: str, cores: int = 1, cold: bool = False) -> Cost:
     """The fastest run on the first `cores` cores. Only short runs, the noisy ones, are repeated."""
-    allowed, costs = sorted(os.sched_getaffinity(0)), []
-    if cores > len(allowed):
-        raise SystemExit(f"{cores} cores were asked for, and there are {len(allowed)}")
+    costs: list[Cost] = []
     while len(costs) < MOST_RUNS and sum(cost.seconds for cost in costs) < REPEAT_UNDER_SECONDS:
         with TemporaryDirectory() as folder:
-            costs.append(measure(command, Path(folder), allowed[:cores], cold))
+            costs.append(measure(command, Path(folder), first_cores(cores), cold))
     print(f"{min(costs)}: {command}", file=sys.stderr)
     return min(costs)
