@@ -7,8 +7,8 @@ from hapwec_cli.evaluation.matching import read_pair, shared_sites
 from hapwec_cli.evaluation.scores import Comparison, error_rows, score_phasing
 from hapwec_cli.evaluation.switches import find_errors
 from hapwec_cli.formats.files.opening import refuse_sharing_standard_input, several
-from hapwec_cli.formats.files.output import FilePath
-from hapwec_cli.formats.tables.plain import open_drafts, write_rows
+from hapwec_cli.formats.files.output import FilePath, open_drafts
+from hapwec_cli.formats.tables.plain import write_rows
 from hapwec_cli.formats.vcf.call_sets import open_call_files
 
 

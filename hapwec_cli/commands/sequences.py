@@ -14,7 +14,7 @@ from hapwec_cli.errors import HapwecError
 from hapwec_cli.evidence.contigs import same_contigs
 from hapwec_cli.formats.fasta import Reference
 from hapwec_cli.formats.files.opening import refuse_sharing_standard_input, several
-from hapwec_cli.formats.files.output import FilePath, refuse_overwriting, whole_file
+from hapwec_cli.formats.files.output import FilePath, open_drafts
 from hapwec_cli.formats.regions import MAX_POSITION, RegionSet
 from hapwec_cli.formats.vcf.call_sets import (
     choose_sample,
@@ -43,9 +43,9 @@ def sequences(
     Bad input raises `HapwecError`, and leaves no output.
     """
     paths, regions = [phased, *several(also)], several(regions)
-    refuse_overwriting([output or "-"], [*paths, reference, *regions])
     refuse_sharing_standard_input(*paths, reference)
-    with whole_file(output) as draft, ExitStack() as cleanup:
+    with ExitStack() as cleanup:
+        (draft,) = open_drafts([output or "-"], [*paths, reference, *regions], cleanup)
         genome = Reference(reference, cleanup)
         files = open_call_files(paths, regions, cleanup, genome.contig_lengths)
         wanted = files[0].regions

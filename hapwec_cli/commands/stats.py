@@ -8,8 +8,8 @@ import numpy as np
 from hapwec_cli.evaluation.report import Report
 from hapwec_cli.evaluation.statistics import Statistics, block_rows, measure_phasing
 from hapwec_cli.formats.files.opening import several
-from hapwec_cli.formats.files.output import FilePath
-from hapwec_cli.formats.tables.plain import open_drafts, printable, write_rows
+from hapwec_cli.formats.files.output import FilePath, open_drafts
+from hapwec_cli.formats.tables.plain import printable, write_rows
 from hapwec_cli.formats.vcf.call_sets import (
     choose_sample,
     count_events_once,

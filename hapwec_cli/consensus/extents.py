@@ -2,6 +2,8 @@
 
 import logging
 from collections.abc import Iterator, Mapping
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -56,23 +58,17 @@ class Planner:
         blocks = find_blocks(self._table[rows])
         starts, ends = self._starts[rows], self._ends[rows]
         roles = np.where(self._table["state"][rows] >= UNPHASED, MASKED, APPLIED).astype(np.uint8)
-        members, firsts = blocks.members()
-        breaks = _breaks(blocks, members, starts, ends)
-        for block in np.flatnonzero(blocks.sizes > 1).tolist():
-            own = slice(firsts[block], firsts[block + 1])
+        ranges = _ranges(blocks, starts, ends)
+        columns = blocks.contigs, blocks.phase_sets, blocks.ploidies, blocks.sizes
+        described = np.column_stack(columns).tolist()
+        for block, own_ranges in groupby(ranges, itemgetter(0)):
             pieces = []
-            for start, end in _ranges(starts[members[own]], ends[members[own]], breaks[own]):
-                inside = slice(starts.searchsorted(start), starts.searchsorted(end))
-                own_roles = roles[inside].copy()
-                own_roles[blocks.of_call[inside] == block] = APPLIED
-                pieces.append(Piece(start, end, rows.start + inside.start, own_roles))
-            yield Extent(
-                self._contigs[blocks.contigs[block]],
-                str(blocks.phase_sets[block]),
-                int(blocks.ploidies[block]),
-                int(blocks.sizes[block]),
-                pieces,
-            )
+            for _, start, end, first_call, end_call in own_ranges:
+                own_roles = roles[first_call:end_call].copy()
+                own_roles[blocks.of_call[first_call:end_call] == block] = APPLIED
+                pieces.append(Piece(start, end, rows.start + first_call, own_roles))
+            contig, phase_set, ploidy, sites = described[block]
+            yield Extent(self._contigs[contig], str(phase_set), ploidy, sites, pieces)
 
     def regions(self, regions: RegionSet, lengths: Mapping[str, int]) -> Iterator[Extent]:
         """Each region from end to end, or block by block if it holds several.
@@ -149,10 +145,12 @@ def _breaks(
     return scattered[owners] & (passed_over > 0) & (gaps > LONGEST_GAP)
 
 
-def _ranges(starts: np.ndarray, ends: np.ndarray, breaks: np.ndarray) -> Iterator[tuple[int, int]]:
-    """The pieces of one block, given its calls."""
-    start, done = int(starts[0]), 0
-    for following in np.flatnonzero(breaks).tolist():
-        yield start, int(ends[following - 1]) + FLANK
-        start, done = int(starts[following]) - FLANK, following
-    yield start, int(ends[done:].max())
+def _ranges(blocks: Blocks, starts: np.ndarray, ends: np.ndarray) -> list[list[int]]:
+    """For each piece of a block of two or more: the block, its range of loci, and of calls."""
+    members, _ = blocks.members()
+    owners, breaks = blocks.of_call[members], _breaks(blocks, members, starts, ends)
+    opens = np.flatnonzero(breaks | (np.diff(owners, prepend=-1) != 0))
+    lows = starts[members[opens]] - FLANK * breaks[opens]
+    highs = np.maximum.reduceat(ends[members], opens) + FLANK * np.roll(breaks[opens], -1)
+    columns = owners[opens], lows, highs, starts.searchsorted(lows), starts.searchsorted(highs)
+    return np.column_stack(columns)[blocks.sizes[owners[opens]] > 1].tolist()

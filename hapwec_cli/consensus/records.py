@@ -7,17 +7,17 @@ from typing import IO
 import numpy as np
 
 from hapwec_cli.consensus.extents import MASKED, Extent
-from hapwec_cli.consensus.spelling import N, Speller
+from hapwec_cli.consensus.spelling import Speller, Template
 from hapwec_cli.errors import HapwecError
 from hapwec_cli.formats.fasta import Reference
-from hapwec_cli.formats.files.binary import NEWLINE, as_array, put_bytes
+from hapwec_cli.formats.files.binary import NEWLINE, put_bytes
 from hapwec_cli.formats.vcf.header import to_bytes
-from hapwec_cli.model.alleles import wrong_reference
 from hapwec_cli.model.loci import position_of
 from hapwec_cli.runtime.kernels import kernel
 
 _LINE = 60
-_GAP = np.full(100, N, np.uint8)  # as assemblies mark a gap whose length they do not give
+_BASES_AT_ONCE = _LINE << 14
+_GAP = b"N" * 100  # as assemblies mark a gap whose length they do not give
 
 
 @dataclass(frozen=True)
@@ -48,29 +48,32 @@ def write_records(
     for contig, label, ploidy, sites, pieces in extents:
         if (name := in_genome.get(contig)) is None:
             raise HapwecError(f"{genome.name}: has no contig {contig}; give the calls' reference")
-        parts: list[list[np.ndarray]] = [[] for _ in range(ploidy)]
-        ranges = []
-        for piece in pieces:
-            start = position_of(piece.start)
-            end = min(position_of(piece.end), genome.contig_lengths[name])
-            bases = as_array(genome.fetch(name, start, end))
-            if (wrong := speller.first_wrong_ref(piece, bases)) is not None:
-                raise wrong_reference(genome.name, contig, position_of(wrong))
-            haplotypes, left_out = speller.spell(piece, bases, ploidy)
-            for own, haplotype in zip(parts, haplotypes, strict=True):
-                own += [_GAP, haplotype]
-            ranges.append(f"{start + 1}-{end}")
-            masked += int(np.count_nonzero(piece.roles == MASKED))
-            skipped += left_out
-        for number, own in enumerate(parts, 1):
-            sequence = np.concatenate(own[1:]) if len(pieces) > 1 else own[1]
-            title = f">{contig}_{label}_h{number} {contig}:{','.join(ranges)} sites={sites}\n"
+        templates = [speller.template(piece, genome, name) for piece in pieces]
+        ranges = ",".join(map(_range, templates))
+        for haplotype in range(ploidy):
+            title = f">{contig}_{label}_h{haplotype + 1} {contig}:{ranges} sites={sites}\n"
             file.write(to_bytes(title))
-            file.write(_in_lines(sequence).data)
-            total += len(sequence)
+            length, left_out = _write_sequence(file, templates, haplotype)
+            total += length
+            skipped += left_out
+        masked += sum(int(np.count_nonzero(piece.roles == MASKED)) for piece in pieces)
         blocks += 1
         records += ploidy
     return SequenceCounts(blocks, total, masked, skipped, records)
+
+
+def _range(template: Template) -> str:
+    start = position_of(template.origin)
+    return f"{start + 1}-{start + len(template.bases)}"
+
+
+def _write_sequence(file: IO[bytes], templates: list[Template], haplotype: int) -> tuple[int, int]:
+    """Returns its length, and the number of its alleles that are left out."""
+    parts, left_out = zip(*(template.spell(haplotype) for template in templates), strict=True)
+    sequence = parts[0] if len(parts) == 1 else np.frombuffer(bytearray(_GAP).join(parts), np.uint8)
+    for start in range(0, len(sequence), _BASES_AT_ONCE):
+        file.write(_in_lines(sequence[start : start + _BASES_AT_ONCE]).data)
+    return len(sequence), sum(left_out)
 
 
 @kernel

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from hapwec_cli.consensus.extents import APPLIED, MASKED, Piece
+from hapwec_cli.formats.fasta import Reference
 from hapwec_cli.formats.files.binary import put_bytes
 from hapwec_cli.formats.vcf.call_sets import Calls
 from hapwec_cli.formats.vcf.phased_calls import HOMOZYGOUS
-from hapwec_cli.model.alleles import BASE_CODE, contradicts, overlap
+from hapwec_cli.model.alleles import BASE_CODE, contradicts, overlap, wrong_reference
 from hapwec_cli.model.changes import (
     DELETION,
     DUPLICATION,
@@ -17,6 +18,7 @@ from hapwec_cli.model.changes import (
     SPANNED,
     SPELLED,
 )
+from hapwec_cli.model.loci import position_of
 from hapwec_cli.runtime.kernels import Row, helper, kernel
 
 N = ord("N")
@@ -28,9 +30,18 @@ _COMPLEMENT = np.frombuffer(
 )
 
 
-class Spelled(NamedTuple):
-    haplotypes: list[np.ndarray]
-    left_out: int
+class Template(NamedTuple):
+    """What the haplotypes of one piece are spelled from."""
+
+    bases: np.ndarray  # of the reference, masked
+    origin: int  # the locus of the first
+    changes: np.ndarray  # in the order in which they are applied
+    roles: np.ndarray
+    pool: np.ndarray
+
+    def spell(self, haplotype: int) -> tuple[np.ndarray, int]:
+        """Its bases, and the number of its alleles that are left out."""
+        return _apply(*self, haplotype)
 
 
 class Speller:
@@ -48,31 +59,21 @@ class Speller:
         )
         self._turns = np.argsort(order)
 
-    def first_wrong_ref(self, piece: Piece, bases: np.ndarray) -> int | None:
-        """The POS locus of a record whose REF the piece's reference `bases` contradict."""
-        changes = self._changes[self._rows(piece)]
-        wrong = _find_wrong_ref(bases, piece.start, changes, self._pool)
-        return None if wrong < 0 else int(changes["start"][wrong] - changes["before"][wrong]) + 1
-
-    def spell(self, piece: Piece, bases: np.ndarray, ploidy: int) -> Spelled:
-        rows = self._rows(piece)
-        changes = self._changes[rows].take(self._turns[rows].argsort())
-        roles = piece.roles[changes["call"] - piece.first_call]
-        masked = bases.copy()
-        _mask(masked, piece.start, changes, roles)
-        # What is inserted inside a duplication is doubled with it.
-        room = 2 * (len(bases) + int(changes["added"].clip(0, LONGEST_INSERTION).sum()))
-        haplotypes, left_out = [], 0
-        for haplotype in range(ploidy):
-            out = np.empty(room, np.uint8)
-            size, lost = _apply(masked, piece.start, changes, roles, haplotype, self._pool, out)
-            haplotypes.append(out[:size])
-            left_out += lost
-        return Spelled(haplotypes, left_out)
-
-    def _rows(self, piece: Piece) -> slice:
+    def template(self, piece: Piece, genome: Reference, contig: str) -> Template:
+        """`contig` is the reference's name for the piece's."""
         first, end = piece.first_call, piece.first_call + len(piece.roles)
-        return slice(self._first_change[first], self._first_change[end])
+        rows = slice(self._first_change[first], self._first_change[end])
+        changes = self._changes[rows].take(self._turns[rows].argsort())
+        roles = piece.roles[changes["call"] - first]
+        last = min(position_of(piece.end), genome.contig_lengths[contig])
+        bases = np.frombuffer(
+            bytearray(genome.fetch(contig, position_of(piece.start), last)), np.uint8
+        )
+        if (wrong := _find_wrong_ref(bases, piece.start, changes, self._pool)) != _NONE:
+            position = position_of(changes["start"][wrong]) - changes["before"][wrong] + 1
+            raise wrong_reference(genome.name, contig, position)
+        _mask(bases, piece.start, changes, roles)
+        return Template(bases, piece.start, changes, roles, self._pool)
 
 
 @kernel
@@ -109,11 +110,14 @@ def _apply(
     origin: int,
     changes: np.ndarray,
     roles: np.ndarray,
-    haplotype: int,
     pool: np.ndarray,
-    out: np.ndarray,
-) -> tuple[int, int]:
-    """Returns the haplotype's length, and the number of its alleles that are left out."""
+    haplotype: int,
+) -> tuple[np.ndarray, int]:
+    room = len(bases)
+    for change in changes:
+        room += min(change.added, LONGEST_INSERTION) if change.kind == INSERTION else 0
+        room += change.added if change.kind == SPELLED else 0
+    out = np.empty(2 * room, np.uint8)  # a duplication may double all of it
     size = done = left_out = 0  # `done` bases of the reference have become `size` bases of `out`
     last = last_indel = _NONE  # the changes that were applied last
     # A duplication or inversion is made once the changes inside it are in `out`.
@@ -148,7 +152,8 @@ def _apply(
             done, last = end, row
             last_indel = last_indel if change.added == change.removed else row
     size = _rearrange(out, open_from, put_bytes(out, size, bases, done, open_end), open_kind)
-    return put_bytes(out, size, bases, open_end, len(bases)), left_out
+    size = put_bytes(out, size, bases, open_end, len(bases))
+    return out[:size], left_out
 
 
 @helper

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
+from hapwec_cli.evaluation.contig_table import note_on_contigs, shown_contigs
 from hapwec_cli.evaluation.grouped import Grouped, share
 from hapwec_cli.evaluation.matching import SharedSites
 from hapwec_cli.evaluation.switches import Errors
@@ -40,13 +41,14 @@ class Comparison:
     def lines(self) -> list[str]:
         head = ["contig", "links", "switches", "flips", "error rate", "Hamming", "reconstructed"]
         rows: list[list[object]] = [[*head, "false hets", "cut N50", "auNC kb"]]
-        for name, s in [*self.contigs.items(), ("ALL", self.totals)]:
+        for name, s in shown_contigs(self.contigs, self.totals, lambda s: s.links):
             errors = [s.switches, s.flips, percent(s.errors, s.links, 3), s.hamming]
             rest = [s.false_heterozygotes, s.corrected_n50, s.aunc_kb]
             rows.append([name, s.links, *errors, percent(s.sites - s.hamming, s.sites, 2), *rest])
         return [
             f"{printable(self.sample)}: {self.totals.sites:,} of the truth's"
             f" {self.totals.true_heterozygotes:,} phased sites compared",
+            *note_on_contigs(len(self.contigs)),
             *aligned(rows),
         ]
 

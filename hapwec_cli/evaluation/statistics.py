@@ -8,6 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from hapwec_cli.evaluation.contig_table import note_on_contigs, shown_contigs
 from hapwec_cli.evaluation.grouped import Grouped, share
 from hapwec_cli.formats.tables.plain import aligned, percent, printable
 from hapwec_cli.formats.vcf.call_sets import Calls
@@ -64,14 +65,14 @@ class Statistics:
     def rows(self) -> list[list[object]]:
         head = ["contig", "heterozygous", "phased", "share", "blocks", "N50", "longest", "covered"]
         rows: list[list[object]] = [[*head]]
-        for name, m in [*self.contigs.items(), ("ALL", self.totals)]:
+        for name, m in shown_contigs(self.contigs, self.totals, lambda m: m.heterozygous_variants):
             sites = [m.heterozygous_variants, m.phased, percent(m.phased, m.heterozygous_variants)]
             rows.append([name, *sites, m.blocks, m.span_n50, m.span_max, m.bp_per_block_sum])
         return rows
 
     def notes(self) -> list[str]:
-        """What sets these calls apart from the small variants of a diploid, phased by reads."""
-        notes = []
+        """What the table does not tell. Small variants of a diploid, phased by reads, need none."""
+        notes = note_on_contigs(len(self.contigs))
         if self.ploidies.keys() - {2}:
             counts = (f"{count:,} of ploidy {ploidy}" for ploidy, count in self.ploidies.items())
             notes.append(f"heterozygous calls: {', '.join(counts)}")

@@ -89,6 +89,14 @@ def test_each_contig_is_measured_as_if_alone(folder, seed):
                 assert n50 == next((span for span, done in reached if 2 * done >= total), 0)
 
 
+def test_of_very_many_contigs_the_busiest_are_printed(folder):
+    rows = [(f"c{k}", at, "A", "C", "0|1") for k in range(1200) for at in range(1, 2 + (k > 1100))]
+    lines = stats(write_calls("calls.vcf", rows), tsv="tsv").lines()
+    assert lines[1].startswith("1,000 of 1,200 contigs are shown") and len(lines) == 1005
+    assert [line.split()[:2] for line in lines[-3:-1]] == [["c1199", "2"], ["ALL", "1,299"]]
+    assert len(read_table("tsv")) == 1202
+
+
 def literal_pieces(blocks):
     blocks = sorted(block for block in blocks if len(block) > 1)
     if len(blocks) < 2:
