@@ -1,0 +1,1 @@
+"""Inputs of costly shapes, each at its usual size and at ten times that."""
