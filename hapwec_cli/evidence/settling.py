@@ -7,7 +7,7 @@ from hapwec_cli.evidence.site_store import Group, unphased
 from hapwec_cli.evidence.stretches import Stretch
 from hapwec_cli.model.loci import locus_at
 from hapwec_cli.model.matrix import MAX_QUALITY
-from hapwec_cli.model.phase import NO_JUNCTION, Reason
+from hapwec_cli.model.phase import NO_JUNCTION, Evidence, Reason
 
 
 class Overlaps:
@@ -33,9 +33,10 @@ def _settle(group: Group, chosen: np.ndarray, twins: Twins, clashes: Clashes) ->
     rows, blocks = _by_block(group, chosen)
     _hand_junctions_on(group.phases, rows, twins)
     losers = np.isin(rows, _losers(group, clashes))
-    junctions = group.phases["junction_quality"]
+    junctions, evidence = group.phases["junction_quality"], group.phases["junction_evidence"]
     for at in np.flatnonzero(losers[:-1] & (blocks[1:] == blocks[:-1])).tolist():
         junctions[rows[at + 1]] = min(junctions[rows[at]], junctions[rows[at + 1]])
+        evidence[rows[at + 1]] = max(evidence[rows[at]], evidence[rows[at + 1]])
     _unphase(group, rows[losers], Reason.OVERLAP)
     _name_blocks(group, rows[~losers], blocks[~losers])
 
@@ -73,6 +74,7 @@ def _hand_junctions_on(phases: np.ndarray, rows: np.ndarray, twins: Twins) -> No
     givers = rows[solved[np.minimum(np.searchsorted(solved, movers), len(solved) - 1)]]
     junctions = phases["junction_quality"]
     junctions[heirs] = np.minimum(junctions[givers], MAX_QUALITY)
+    phases["junction_evidence"][heirs] = phases["junction_evidence"][givers]
     junctions[givers[givers == twins.leaders[np.searchsorted(twins.followers, heirs)]]] = (
         MAX_QUALITY
     )
@@ -97,6 +99,7 @@ def _name_blocks(group: Group, rows: np.ndarray, blocks: np.ndarray) -> None:
     junctions = group.phases["junction_quality"]
     junctions[rows] = np.minimum(junctions[rows], MAX_QUALITY)
     junctions[rows[firsts]] = NO_JUNCTION
+    group.phases["junction_evidence"][rows[firsts]] = Evidence.UNSTATED
     group.phases["phase_set"][rows] = np.repeat(
         group.sites.table["position"][rows[firsts]] + 1, sizes
     )
