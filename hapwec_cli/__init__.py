@@ -16,6 +16,7 @@ _MODULE_OF = {
     "haplotag": "hapwec_cli.commands.haplotag",
     "hapwec": "hapwec_cli.completion.algorithm",
     "inspect": "hapwec_cli.commands.inspect",
+    "inspect_pairs": "hapwec_cli.commands.inspect",
     "nuwec": "hapwec_cli.completion.solver",
     "quality_weights": "hapwec_cli.completion.algorithm",
     "sequences": "hapwec_cli.commands.sequences",
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from hapwec_cli.commands.compare import compare as compare
     from hapwec_cli.commands.haplotag import haplotag as haplotag
     from hapwec_cli.commands.inspect import inspect as inspect
+    from hapwec_cli.commands.inspect import inspect_pairs as inspect_pairs
     from hapwec_cli.commands.sequences import sequences as sequences
     from hapwec_cli.commands.stats import stats as stats
     from hapwec_cli.completion.algorithm import hapwec as hapwec

@@ -5,13 +5,14 @@ from typing import Any
 
 import click
 
-from hapwec_cli.cli import options
+from hapwec_cli.cli import options, reporting
 
 
 @click.command("haplotag")
 @click.argument("reads")
 @click.argument("phased")
 @options.output
+@reporting.also
 @options.reference
 @options.threads
 @click.option(
@@ -25,7 +26,7 @@ from hapwec_cli.cli import options
 @click.option(
     "--split",
     metavar="PREFIX",
-    help="Write PREFIX.h1.bam, PREFIX.h2.bam and PREFIX.untagged.bam.",
+    help="Write PREFIX.h1.bam, PREFIX.h2.bam and so on, and PREFIX.untagged.bam.",
 )
 @click.option(
     "--min-quality",

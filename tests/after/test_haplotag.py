@@ -81,7 +81,7 @@ def test_the_parts_of_a_molecule_agree(toy, folder):
     found, one, two, none = tag(toy, folder), (1, 1001), (2, 1001), (None, None)
     assert found["pair"] == found["outvoted"] == [one, one]
     assert found["half"] == [two, two]
-    assert found["split"] == [two, two, none]
+    assert found["split"] == [none, two, none]  # the first part lies outside the block
     assert (found["duplicate"], found["unsure"]) == ([two], [none])
 
 
@@ -148,7 +148,7 @@ def test_quality_is_the_odds_of_the_alleles(toy, folder):
     phase(toy).plain_reads().append(toy.read("one", 0, 950, 1050))
     tag(toy, folder)
     quality = {read.query_name: read.get_tag("PC") for read in pysam.AlignmentFile("out.bam")}
-    assert quality["one"] == round(10 * math.log10(0.997 / 0.003))
+    assert quality["one"] == round(10 * math.log10(0.9989 / 0.0011))  # of base and PCR
     assert quality["r0"] == pytest.approx(4 * quality["one"], abs=2)
     assert tag(toy, folder, min_quality=quality["one"] + 1)["one"] == [(None, None)]
 

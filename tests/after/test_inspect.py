@@ -60,8 +60,9 @@ def test_reads_that_contradict_the_calls_or_each_other_give_no_answer(toy, folde
     answer = ask(toy, folder)
     assert (answer.relation, answer.read_relation) == ("unresolved", "cis")
     toy.records[2].call = "1|0:1001"
-    mixed = "".join(toy.haplotypes[0][900:2500] + toy.haplotypes[1][2500:3100])
-    toy.reads += [Read(f"mixed{k}", 900, "2200M", mixed) for k in range(15)]
+    for k in range(15):
+        mixed = "".join(toy.haplotypes[k % 2][900:2500] + toy.haplotypes[1 - k % 2][2500:3100])
+        toy.reads.append(Read(f"mixed{k}", 900, "2200M", mixed))
     answer = ask(toy, folder)
     assert (answer.relation, answer.read_relation) == ("unresolved", "unresolved")
 
