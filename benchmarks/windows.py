@@ -19,6 +19,7 @@ from hapwec_cli import nuwec
 from hapwec_cli.completion.windows import (
     Windows,
     complete_windows,
+    effort_for,
     guess_signs,
     orient_windows,
     round_windows,
@@ -29,7 +30,7 @@ from hapwec_cli.completion.windows import (
 def from_a_blind_start(windows: Windows) -> np.ndarray:
     signs = np.random.default_rng(1).choice(np.int8([-1, 1]), windows.column_starts[-1])
     no_firmness = np.zeros(len(windows.entry_starts) - 1)
-    return round_windows(windows, complete_windows(windows, signs, no_firmness))[0]
+    return round_windows(windows, complete_windows(windows, signs, effort_for(no_firmness)))[0]
 
 
 def solved_in_full(windows: Windows, chosen: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Algorithm 1 on many small matrices of ±1 whose rows are each a copy of h or of −h."""
+"""NuWeC on many small matrices of ±1, and Algorithm 1 where each row is a copy of h or of −h."""
 
 import math
 from typing import NamedTuple
@@ -21,7 +21,7 @@ from hapwec_cli.runtime.kernels import formula, helper, kernel, widen
 _FIRM = 0.65  # from here on the solve is at rank one, and short
 _FIRM_STEPS = 2
 _RANK = 2  # otherwise; the second vector lets a part of the window turn over
-_LEAST_TOLERANCE = 0.003  # to which the cube of the firmness is added
+_LEAST_TOLERANCE = 0.003  # to which the fifth power of the firmness is added
 _MOST_STEPS = 300
 # Some rows mix two haplotypes or belong to neither, however sure their entries are. So δ allows
 # for one more wrong entry in eighty, or the optimum would spend components on fitting those rows.
@@ -29,7 +29,7 @@ _STRAY_NOISE = 0.05
 
 
 class Windows(NamedTuple):
-    """Matrices laid end to end. Each is connected, and is stored row by row."""
+    """Matrices laid end to end. Each is stored row by row."""
 
     entry_starts: NDArray[np.int64]
     column_starts: NDArray[np.int64]
@@ -40,9 +40,24 @@ class Windows(NamedTuple):
     noise: Floats  # the expected square of the entry's error
 
 
+class Effort(NamedTuple):
+    """Per window, what the driver is given."""
+
+    ranks: NDArray[np.int64]
+    tolerances: Floats
+    most_steps: NDArray[np.int64]
+
+
 def orient_windows(windows: Windows) -> NDArray[np.int8]:
-    """The sign of each column in h, as NuWeC's completion of its window has it."""
-    return round_windows(windows, complete_windows(windows, *guess_signs(windows)))[0]
+    """The sign of each column in h, as NuWeC's completion of its connected window has it."""
+    start, firmness = guess_signs(windows)
+    return round_windows(windows, complete_windows(windows, start, effort_for(firmness)))[0]
+
+
+def effort_for(firmness: Floats) -> Effort:
+    firm = firmness >= _FIRM
+    tolerances = _LEAST_TOLERANCE + firmness**5
+    return Effort(np.where(firm, 1, _RANK), tolerances, np.where(firm, _FIRM_STEPS, _MOST_STEPS))
 
 
 def guess_signs(windows: Windows) -> tuple[NDArray[np.int8], Floats]:
@@ -50,10 +65,10 @@ def guess_signs(windows: Windows) -> tuple[NDArray[np.int8], Floats]:
     return round_windows(windows, windows.values)
 
 
-def complete_windows(windows: Windows, start: NDArray[np.int8], firmness: Floats) -> Floats:
+def complete_windows(windows: Windows, start: NDArray[np.int8], effort: Effort) -> Floats:
     """The completed matrices on their observed entries, solved from the signs of `start`."""
     completed = np.empty(len(windows.values))
-    _complete_each(windows, start, firmness, np.zeros(len(firmness), PROGRESS), completed)
+    _complete_each(windows, start, effort, np.zeros(len(effort.ranks), PROGRESS), completed)
     return completed
 
 
@@ -92,11 +107,11 @@ def window_problem(windows: Windows, window: int) -> Problem:
 def _complete_each(
     windows: Windows,
     start: NDArray[np.int8],
-    firmness: Floats,
+    effort: Effort,
     progress: np.ndarray,
     completed: Floats,
 ) -> None:
-    for window in range(len(firmness)):
+    for window in range(len(progress)):
         problem = window_problem(windows, window)
         size = len(problem.values)
         if size == 0:
@@ -104,12 +119,10 @@ def _complete_each(
         first_column = windows.column_starts[window]
         columns = windows.column_starts[window + 1] - first_column
         rows = widen(problem.rows[size - 1]) + 1
-        firm = firmness[window] >= _FIRM
-        iterate = blank_iterate(1 if firm else _RANK, rows, columns, size)
+        iterate = blank_iterate(effort.ranks[window], rows, columns, size)
         _start_from(problem, start, first_column, iterate)
         progress[window].threshold = first_threshold(1.0, rows, columns)
-        most_steps = _FIRM_STEPS if firm else _MOST_STEPS
-        tolerance = _LEAST_TOLERANCE + firmness[window] ** 3.0
+        tolerance, most_steps = effort.tolerances[window], effort.most_steps[window]
         descend(problem, iterate, progress[window], tolerance, most_steps, True)
         evaluate(problem, iterate, iterate.fitted)
         for entry in range(size):
@@ -131,9 +144,10 @@ def _start_from(
     singular[0] = math.sqrt(rows * columns)
     for column in range(columns):
         right[0, column] = signs[first_column + column] / math.sqrt(columns)
-        if len(singular) > GENERATIONS:
-            # The likeliest mistake is a switch, so the second vector starts as a soft one.
-            right[1, column] = right[0, column] * ((2 * column + 1) / columns - 1.0)
+        # The likeliest mistakes are switches, so the other vectors start as soft ones.
+        for spare in range(1, len(singular) // GENERATIONS):
+            wave = math.cos(math.pi * spare * (column + 0.5) / columns)
+            right[spare, column] = right[0, column] * wave
 
 
 @kernel

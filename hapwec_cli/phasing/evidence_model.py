@@ -120,7 +120,7 @@ def _state(matrix: ReadMatrix, evidence: Evidence) -> None:
         evidence.holds[index] = min(max(1 - 2 * np.float64(entry.switch_chance), 0.0), _SUREST_HOLD)
         evidence.molecules[index] = source < RELATIVE and entry.quality > 0
         evidence.call_classes[index] = (
-            family * _CALLS_IN_FAMILY + 2 * _QUALITY_BAND[entry.quality] + entry.allele
+            family * _CALLS_IN_FAMILY + 2 * _QUALITY_BAND[entry.quality] + (entry.allele > 0)
         )
         evidence.join_classes[index] = entry.join * _DISTANCE_BANDS + _distance_band(distance)
 

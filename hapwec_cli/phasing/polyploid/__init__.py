@@ -1,0 +1,1 @@
+"""The solver for three to eight haplotypes, whose messages are vectors in place of leans."""
