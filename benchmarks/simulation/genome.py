@@ -19,7 +19,7 @@ class Variant(NamedTuple):
     position: int
     ref: str
     alt: str
-    alleles: tuple[int, int]
+    alleles: tuple[int, ...]  # 1 on each haplotype that carries it
     called_heterozygous: bool
 
 
@@ -46,18 +46,26 @@ def draw_variants(
     starts = np.repeat(np.arange(tiles) * TILE, counts)
     variants, free_from = [], 100
     for position in np.unique(starts + random.integers(0, TILE, len(starts))).tolist():
-        ref, alt = sequence[position], other_base(sequence[position], random)
-        if random.random() < INDEL_SHARE:
-            size = min(int(random.geometric(0.45)), 20, len(sequence) - position - 1)
-            while sequence[position] == sequence[position + size] and position > free_from:
-                position -= 1
-            ref, alt = sequence[position : position + size + 1], sequence[position]
-            if random.random() < 0.5:
-                ref, alt = alt, ref
+        position, ref, alt = draw_change(sequence, position, free_from, random)
         if position > free_from:
             free_from = position + max(len(ref), len(alt))
             variants.append(Variant(position, ref, alt, *_draw_genotype(random, false_share)))
     return variants
+
+
+def draw_change(
+    sequence: str, position: int, lowest: int, random: np.random.Generator
+) -> tuple[int, str, str]:
+    """The position, REF and ALT of a substitution, or of an indel moved left as far as `lowest`."""
+    ref, alt = sequence[position], other_base(sequence[position], random)
+    if random.random() < INDEL_SHARE:
+        size = min(int(random.geometric(0.45)), 20, len(sequence) - position - 1)
+        while sequence[position] == sequence[position + size] and position > lowest:
+            position -= 1
+        ref, alt = sequence[position : position + size + 1], sequence[position]
+        if random.random() < 0.5:
+            ref, alt = alt, ref
+    return position, ref, alt
 
 
 def _draw_genotype(random: np.random.Generator, false_share: float) -> tuple[tuple[int, int], bool]:

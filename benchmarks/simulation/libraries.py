@@ -27,7 +27,7 @@ SKIPPED_EXON_SHARE = 0.1
 
 def long_reads(
     contig: str,
-    pair: list[Chromosome],
+    homologues: list[Chromosome],
     bases: int,
     random: Generator,
     mean_length: int = 12_000,
@@ -36,7 +36,7 @@ def long_reads(
 ) -> Iterator[str]:
     """No read covers the bases of `gap`."""
     for number in range(bases // mean_length):
-        source = pair[random.integers(2)]
+        source = homologues[random.integers(len(homologues))]
         length = int(random.gamma(4, mean_length / 4))
         start = random.integers(-length // 2, len(source.bases) - length // 2)
         offsets = np.arange(max(start, 0), min(start + length, len(source.bases)))
@@ -47,37 +47,44 @@ def long_reads(
 
 
 def short_pairs(
-    contig: str, pair: list[Chromosome], bases: int, random: Generator
+    contig: str, homologues: list[Chromosome], bases: int, random: Generator
 ) -> Iterator[str]:
     count = bases // (2 * MATE_LENGTH)
-    distances, sides = _mate_distances(count, random), random.integers(2, size=count)
-    lefts = random.integers(_room(pair) - distances)
-    firsts, seconds = (_mates(pair, sides, ends, random) for ends in (lefts, lefts + distances))
+    distances, sides = _mate_distances(count, random), random.integers(len(homologues), size=count)
+    lefts = random.integers(_room(homologues) - distances)
+    firsts, seconds = (
+        _mates(homologues, sides, ends, random) for ends in (lefts, lefts + distances)
+    )
     for number, mates in enumerate(zip(firsts, seconds, strict=True)):
         yield reads.sam_pair(f"{contig}_{number}", contig, *mates)
 
 
-def hi_c(contig: str, pair: list[Chromosome], bases: int, random: Generator) -> Iterator[str]:
+def hi_c(contig: str, homologues: list[Chromosome], bases: int, random: Generator) -> Iterator[str]:
     """Contacts fall as 1 / distance, and the farther, the more often join the two homologues."""
-    count, room = bases // (2 * MATE_LENGTH), _room(pair)
+    count, room = bases // (2 * MATE_LENGTH), _room(homologues)
     ligated = random.random(count) >= UNLIGATED_SHARE
     contacts = NEAREST_CONTACT * (room / NEAREST_CONTACT) ** random.random(count)
     distances = np.where(ligated, contacts.astype(int), _mate_distances(count, random))
     lefts = random.integers(room - distances)
     trans = ligated & (random.random(count) < TRANS_AT_ZERO + TRANS_PER_BASE * distances)
-    sides = random.integers(2, size=count)
+    sides = random.integers(len(homologues), size=count)
     strands = np.where(ligated[:, None], random.integers(2, size=(count, 2)), reads.FACING).tolist()
-    firsts = _mates(pair, sides, lefts, random)
-    seconds = _mates(pair, sides ^ trans, lefts + distances, random)
+    firsts = _mates(homologues, sides, lefts, random)
+    seconds = _mates(homologues, (sides + trans) % len(homologues), lefts + distances, random)
     for number, mates in enumerate(zip(firsts, seconds, strict=True)):
         yield reads.sam_pair(f"{contig}_contact{number}", contig, *mates, strands[number])
 
 
-def linked(contig: str, pair: list[Chromosome], bases: int, random: Generator) -> Iterator[str]:
+def linked(
+    contig: str, homologues: list[Chromosome], bases: int, random: Generator
+) -> Iterator[str]:
     """Sparse read pairs from long molecules. A barcode's molecules are of either haplotype."""
-    count, room = int(bases / MOLECULE_COVERAGE / MEAN_MOLECULE), _room(pair)
+    count, room = int(bases / MOLECULE_COVERAGE / MEAN_MOLECULE), _room(homologues)
     lengths = random.gamma(2, MEAN_MOLECULE / 2, count).astype(int) + 1
-    starts, sides = random.integers(-lengths // 2, room), random.integers(2, size=count)
+    starts, sides = (
+        random.integers(-lengths // 2, room),
+        random.integers(len(homologues), size=count),
+    )
     # Every contig draws from as many barcodes, so barcodes are shared between contigs too.
     barcodes = random.integers(count // MOLECULES_PER_BARCODE + 1, size=count)
     tags = [f"\tBX:Z:{_barcode(number)}-1" for number in barcodes.tolist()]
@@ -89,17 +96,17 @@ def linked(contig: str, pair: list[Chromosome], bases: int, random: Generator) -
     molecules = molecules[inside]
     tagged = random.random(len(molecules)) >= UNBARCODED_SHARE
     firsts, seconds = (
-        _mates(pair, sides[molecules], ends[inside], random) for ends in (lefts, rights)
+        _mates(homologues, sides[molecules], ends[inside], random) for ends in (lefts, rights)
     )
     for number, mates in enumerate(zip(firsts, seconds, strict=True)):
         tag = tags[molecules[number]] if tagged[number] else ""
         yield reads.sam_pair(f"{contig}_{number}", contig, *mates, tags=tag)
 
 
-def rna(contig: str, pair: list[Chromosome], bases: int, random: Generator) -> Iterator[str]:
+def rna(contig: str, homologues: list[Chromosome], bases: int, random: Generator) -> Iterator[str]:
     """Spliced long reads. Genes differ in expression, and in the share of each haplotype."""
-    room = _room(pair)
-    positions = [np.maximum.accumulate(source.positions) for source in pair]
+    room = _room(homologues)
+    positions = [np.maximum.accumulate(source.positions) for source in homologues]
     for gene in range(1_000, room - GENE_SPACING, GENE_SPACING):
         count = random.integers(3, 10)
         lengths = 50 + random.gamma(3, np.array([*[MEAN_EXON] * (count - 1), MEAN_LAST_EXON]) / 3)
@@ -112,13 +119,13 @@ def rna(contig: str, pair: list[Chromosome], bases: int, random: Generator) -> I
             kept = np.append(random.random(count - 1) >= SKIPPED_EXON_SHARE, True)
             offsets = np.concatenate([np.arange(*exon) for exon in exons[side][kept]])
             offsets = offsets[int(len(offsets) * random.beta(1, 4)) :]  # the 5' end decays
-            read = reads.long_read(pair[side], offsets, reads.ACCURATE_LONG, random)
+            read = reads.long_read(homologues[side], offsets, reads.ACCURATE_LONG, random)
             yield reads.sam_single(f"{contig}_{gene}_{number}", contig, read, random)
 
 
-def _room(pair: list[Chromosome]) -> int:
+def _room(homologues: list[Chromosome]) -> int:
     """Mates can start at the reference positions below this, with slack for deletions."""
-    return int(min(source.positions.max() for source in pair)) - 2 * MATE_LENGTH
+    return int(min(source.positions.max() for source in homologues)) - 2 * MATE_LENGTH
 
 
 def _mate_distances(count: int, random: Generator) -> np.ndarray:
@@ -126,11 +133,11 @@ def _mate_distances(count: int, random: Generator) -> np.ndarray:
 
 
 def _mates(
-    pair: list[Chromosome], sides: np.ndarray, starts: np.ndarray, random: Generator
+    homologues: list[Chromosome], sides: np.ndarray, starts: np.ndarray, random: Generator
 ) -> Iterator[reads.Read]:
     """One read from each of `sides`, at the reference position in `starts`."""
     streams = []
-    for side, source in enumerate(pair):
+    for side, source in enumerate(homologues):
         offsets = np.searchsorted(np.maximum.accumulate(source.positions), starts[sides == side])
         streams.append(reads.short_reads(source, offsets, MATE_LENGTH, random))
     return (next(streams[side]) for side in sides.tolist())

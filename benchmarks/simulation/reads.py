@@ -18,7 +18,7 @@ FACING, LONGEST_INSERT = (0, 1), 1000  # what an aligner calls a proper pair
 
 
 class Chromosome(NamedTuple):
-    """One of the two copies of a contig: its bases, and the reference position of each."""
+    """One copy of a contig: its bases, and the reference position of each."""
 
     bases: np.ndarray
     positions: np.ndarray
@@ -45,9 +45,9 @@ ACCURATE_LONG = Platform((7, 17, 27, 40), (0.005, 0.025, 0.07, 0.9), 0.9)
 SHORT = Platform((11, 25, 37), (0.04, 0.08, 0.88), 0)
 
 
-def chromosomes(sequence: str, variants: list[Variant]) -> list[Chromosome]:
-    pair = []
-    for side in 0, 1:
+def chromosomes(sequence: str, variants: list[Variant], ploidy: int = 2) -> list[Chromosome]:
+    copies = []
+    for side in range(ploidy):
         pieces, done = [], 0
         for position, ref, alt, alleles, _ in variants:
             if alleles[side]:
@@ -55,8 +55,8 @@ def chromosomes(sequence: str, variants: list[Variant]) -> list[Chromosome]:
                 done = position + len(ref)
         positions = np.concatenate([*pieces, np.arange(done, len(sequence))])
         bases = np.frombuffer(haplotype(sequence, variants, side).encode(), np.uint8)
-        pair.append(Chromosome(bases, positions))
-    return pair
+        copies.append(Chromosome(bases, positions))
+    return copies
 
 
 def long_read(
