@@ -12,6 +12,7 @@ _MODULE_OF = {
     "assemble": "hapwec_cli.commands.assemble",
     "associate": "hapwec_cli.commands.associate",
     "compare": "hapwec_cli.commands.compare",
+    "compile": "hapwec_cli.commands.compile",
     "error_bound": "hapwec_cli.completion.bounds",
     "haplotag": "hapwec_cli.commands.haplotag",
     "hapwec": "hapwec_cli.completion.algorithm",
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from hapwec_cli.commands.assemble import assemble as assemble
     from hapwec_cli.commands.associate import associate as associate
     from hapwec_cli.commands.compare import compare as compare
+    from hapwec_cli.commands.compile import compile as compile
     from hapwec_cli.commands.haplotag import haplotag as haplotag
     from hapwec_cli.commands.inspect import inspect as inspect
     from hapwec_cli.commands.inspect import inspect_pairs as inspect_pairs

@@ -17,7 +17,7 @@ from hapwec_cli.cli.signals import KILLED_BY_SIGNAL, stopping_on_signals
 from hapwec_cli.errors import HapwecError
 from hapwec_cli.runtime.host import naming_limits
 
-COMMANDS = ["assemble", "haplotag", "stats", "compare", "sequences", "inspect", "associate"]
+COMMANDS = "assemble haplotag stats compare sequences inspect associate compile".split()
 BAD_INPUT = 1
 
 

@@ -22,6 +22,7 @@ import numpy
 import platformdirs
 
 from hapwec_cli import __version__
+from hapwec_cli.errors import HapwecError
 from hapwec_cli.runtime.fingerprints import fingerprint
 
 Processor = tuple[str, str]  # its model and its features, as LLVM names them
@@ -59,6 +60,21 @@ def save(kernel: Callable[..., Any], settings: str, processor: Processor, payloa
             return
 
 
+def writable_folder() -> Path:
+    """The chosen place, which no temporary one may stand in for."""
+    chosen = _chosen_folder()
+    if chosen not in _folders() or not os.access(chosen, os.W_OK):
+        raise HapwecError(
+            f"{chosen}: cannot write there, or it is another user's; set HAPWEC_CACHE_DIR"
+        )
+    return chosen.absolute()
+
+
+def _chosen_folder() -> Path:
+    parent = os.environ.get("HAPWEC_CACHE_DIR") or platformdirs.user_cache_dir("hapwec")
+    return Path(os.path.expanduser(parent), __version__)
+
+
 def _name(kernel: Callable[..., Any], settings: str, processor: Processor) -> str:
     versions = sys.version, numba.__version__, numpy.__version__
     ingredients = fingerprint(kernel), settings, processor, versions
@@ -81,7 +97,7 @@ def _folders() -> Iterator[Path]:
     """
     named, user = os.environ.get("HAPWEC_CACHE_DIR"), os.getuid()
     with suppress(OSError, RuntimeError):
-        folder = Path(named or platformdirs.user_cache_dir("hapwec"), __version__).expanduser()
+        folder = _chosen_folder()
         folder.mkdir(mode=0o755, parents=True, exist_ok=True)
         status = folder.stat()
         if named or (status.st_uid in (user, 0) and not status.st_mode & 0o002):

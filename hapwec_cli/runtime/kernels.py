@@ -16,6 +16,7 @@ import numba
 import numpy as np
 from numba.extending import register_jitable
 
+from hapwec_cli.errors import HapwecError
 from hapwec_cli.runtime.interpreted import interpreted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -34,6 +35,16 @@ if not (_internals or _INTERPRETING):
         f"numba {numba.__version__} is not the tested release, so every run compiles anew;"
         " install hapwec again with its dependencies"
     )
+
+
+def portable_settings() -> dict[str, str]:
+    """The environment in which a process compiles for a whole family of processors."""
+    if not _internals:
+        raise HapwecError(
+            "compiled code cannot be kept with NUMBA_DISABLE_JIT set, or with this release of numba"
+        )
+    model, features = _internals.portable_processor()
+    return {"NUMBA_CPU_NAME": model, "NUMBA_CPU_FEATURES": features}
 
 
 def kernel(function: Function) -> Function:

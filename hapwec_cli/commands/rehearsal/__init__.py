@@ -1,0 +1,1 @@
+"""Tiny jobs that between them call every kernel, which is how `hapwec compile` finds them."""
