@@ -94,7 +94,7 @@ class Planner:
                 f"{first + 1}-{last}",
                 min(ploidy or usual_ploidy, MAX_PLOIDY),
                 int(own.sum()),
-                [Piece(start, end, rows.start, roles)],
+                [Piece(start, end, int(rows.start), roles)],
             )
         if divided:
             log.warning(f"not in one block, so spelled block by block: {some_names(divided)}")

@@ -23,6 +23,8 @@ from hapwec_cli.runtime.kernels import Row, helper, kernel
 
 N = ord("N")
 LONGEST_INSERTION = 10**7  # of unknown bases; a longer one is a caller's fault
+# Misaligned reads leave a few false calls inside a true deletion. More show that it is false.
+MOST_CALLS_DELETED = 10
 _ALL_HAPLOTYPES = 0xFF
 _NONE = -1
 _COMPLEMENT = np.frombuffer(
@@ -123,7 +125,7 @@ def _apply(
     # A duplication or inversion is made once the changes inside it are in `out`.
     open_kind, open_from, open_end = _NONE, 0, len(bases)
     for row, change in enumerate(changes):
-        if roles[row] != APPLIED or not change.carriers >> haplotype & 1 or change.kind == SPANNED:
+        if not _applies(change, roles[row], haplotype):
             continue
         if last != _NONE and _restates(change, changes[last]):
             continue
@@ -141,7 +143,8 @@ def _apply(
             done, open_kind, open_end = open_end, _NONE, len(bases)
         encloses = change.kind == DUPLICATION or change.kind == INVERSION
         collides = start < done or (last != _NONE and _collide(change, changes[last]))
-        if collides or end > open_end or (encloses and open_kind != _NONE) or not _is_known(change):
+        collides |= end > open_end or (encloses and open_kind != _NONE)
+        if collides or not _is_known(change) or _is_refuted(changes, roles, row, haplotype):
             left_out += 1
             continue
         size = put_bytes(out, size, bases, done, start)
@@ -161,6 +164,26 @@ def _is_known(change: Row) -> bool:
     if change.kind == INSERTION:
         return change.added <= LONGEST_INSERTION
     return change.kind in (SPELLED, DELETION, DUPLICATION, INVERSION)
+
+
+@helper
+def _is_refuted(changes: np.ndarray, roles: np.ndarray, row: int, haplotype: int) -> bool:
+    """Whether this deletes bases where many heterozygous calls lie on the same haplotype."""
+    deletion, inside = changes[row], 0
+    if deletion.added or deletion.repeat:
+        return False
+    for other in range(row + 1, len(changes)):
+        change = changes[other]
+        if change.start >= deletion.start + deletion.removed:
+            break
+        if _applies(change, roles[other], haplotype) and change.carriers != _ALL_HAPLOTYPES:
+            inside += 1
+    return inside > MOST_CALLS_DELETED
+
+
+@helper
+def _applies(change: Row, role: int, haplotype: int) -> bool:
+    return role == APPLIED and change.carriers >> haplotype & 1 == 1 and change.kind != SPANNED
 
 
 @helper

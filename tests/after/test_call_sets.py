@@ -12,6 +12,7 @@ from hapwec_cli import HapwecError, compare, stats
 from hapwec_cli.formats.vcf.call_sets import open_call_files, read_samples
 from hapwec_cli.formats.vcf.phase_sets import find_blocks
 from hapwec_cli.formats.vcf.phased_calls import REFERENCE
+from hapwec_cli.model.changes import pair_changes
 
 
 def read(*names, columns=(0,), **options):
@@ -133,6 +134,30 @@ def test_a_call_between_two_alleles_of_the_truth_is_not_compared(folder, size, s
         "truth.vcf", with_event("given.vcf", (5002, "N", "<INS>", f"SVLEN={size}"))
     ).totals
     assert (totals.sites, totals.errors) == (sites, 0)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_structural_calls_pair_as_a_search_of_all_pairs_does(folder, seed):
+    chance, sides = random.Random(seed), []
+    for name in "a.vcf", "b.vcf":
+        starts = sorted(chance.sample(range(1, 30_000), 80))
+        events = [(at, chance.choice(["DEL", "INS"]), chance.randint(50, 400)) for at in starts]
+        rows = [("c", at, "N", f"<{kind}>", "0/1", f"SVLEN={size}") for at, kind, size in events]
+        sides.append((events, read(write_calls(name, rows), with_changes=True)[0].changes))
+    (ours, one), (theirs, other) = sides
+    candidates = sorted(
+        (abs(size - other_size), abs(at - other_at), row, other_row)
+        for row, (at, kind, size) in enumerate(ours)
+        for other_row, (other_at, other_kind, other_size) in enumerate(theirs)
+        if kind == other_kind and abs(at - other_at) <= 501  # each may start at its anchor
+        if min(size, other_size) >= 0.7 * max(size, other_size)
+    )
+    expected = {}
+    for *_, row, other_row in candidates:
+        if row not in expected and other_row not in expected.values():
+            expected[row] = other_row
+    pairs = pair_changes(one, other)
+    assert len(expected) > 20 and dict(zip(pairs.one, pairs.other, strict=True)) == expected
 
 
 def test_of_an_event_in_two_files_the_phased_call_counts(folder):

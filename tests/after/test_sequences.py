@@ -122,6 +122,15 @@ def test_calls_inside_a_rearrangement_go_with_it(folder):
         assert found == changed((300, 380, text), (380, 381, "N"))
 
 
+@pytest.mark.parametrize("call, applied", [("0|1", False), ("1|0", True), ("1/1", True)])
+def test_a_deletion_over_many_calls_of_its_own_haplotype_is_left_out(folder, call, applied):
+    positions = range(310, 370, 5)
+    inner = [(at, None, "N", call) for at in positions]
+    found = between_two_sites((300, "N", "<DEL>", "0|1", "END=380"), *inner)
+    edits = [(300, 380, "")] if applied else [(at - 1, at, "N") for at in positions]
+    assert found == changed(*edits)
+
+
 def test_padding_neither_hides_a_call_nor_is_masked(folder):
     padded, inner = (300, R[299:330], f"N{R[300:330]},{R[299]}"), (320, None, "N", "0|1")
     assert between_two_sites((*padded, "0|1"), inner) == changed((299, 300, "N"), (319, 320, "N"))

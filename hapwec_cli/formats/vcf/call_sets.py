@@ -178,7 +178,7 @@ class _Gathered:
 
     def add(self, vcf: Vcf, file: int, columns: Sequence[int]) -> None:
         slots = np.flatnonzero(np.array(columns) >= 0)
-        present = [columns[slot] for slot in slots]
+        present = [column for column in columns if column >= 0]
         names: dict[str, int] = {}
         first_call, first_change, first_run = len(self._table), len(self._changes), len(self._runs)
         for batch, calls in call_batches(vcf, present, names, self._lowest_state):

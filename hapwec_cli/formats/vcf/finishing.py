@@ -12,6 +12,8 @@ from hapwec_cli.runtime.host import quiet_htslib
 
 _TABIX_LIMIT = 2**29 - 2**20  # leaves room for the last record's own length
 _UNDECLARED = 'Description="Undeclared in the input"'
+_REST_OF_DECLARATION = {"contig": "", "FILTER": f",{_UNDECLARED}"}
+_TEXT_FIELD = f",Number=.,Type=String,{_UNDECLARED}"
 
 
 def index_vcf(draft: Path, extents: Iterable[int | None]) -> None:
@@ -52,9 +54,7 @@ def _missing_declarations(draft: Path) -> list[str]:
         for _ in records:
             pass
         for added in list(records.header.records)[declared:]:
-            rest = {"contig": "", "FILTER": f",{_UNDECLARED}"}.get(
-                added.key, f",Number=.,Type=String,{_UNDECLARED}"
-            )
+            rest = _REST_OF_DECLARATION.get(str(added.key), _TEXT_FIELD)
             lines.append(f"##{added.key}=<ID={added['ID']}{rest}>\n")
     return lines
 
