@@ -12,9 +12,9 @@ from hapwec_cli.errors import HapwecError
 from hapwec_cli.evidence.genotypes import Genotypes
 from hapwec_cli.formats.contig_names import bare_name, some_names
 from hapwec_cli.formats.files.output import FilePath
+from hapwec_cli.formats.panel.bcf import HIGHEST_ALLELE, RESERVED_CODES
 from hapwec_cli.formats.panel.file import PanelFile, PanelRecords
 from hapwec_cli.formats.vcf.reader import Vcf
-from hapwec_cli.formats.vcf.variants import find_keys
 from hapwec_cli.model.alleles import contradicts
 from hapwec_cli.runtime.kernels import kernel, widen
 from hapwec_cli.runtime.workers import Workers
@@ -55,7 +55,7 @@ class Panel:
         keys = genotypes.keys[people, 1]
         records = np.flatnonzero((keys < 0).any(0))
         wanted = _Wanted(
-            np.unique(keys), genotypes.positions[records], genotypes.ref_bases[records]
+            np.unique(keys[keys < 0]), genotypes.positions[records], genotypes.ref_bases[records]
         )
         gathered = _Gathered(wanted, 2 * len(files[0].header.samples))
         for file in files if len(records) else ():
@@ -122,9 +122,10 @@ class _Gathered:
         other_ref = contradicts(variants["ref_base"], own_bases)
         self.counts.update(positions=len(variants), other_ref=int(other_ref.sum()))
         variants = variants.take(self._first_sightings(variants["key"]))
-        carriers = np.zeros((len(variants), self._carriers.shape[1]), np.uint8)
+        marks = np.empty((len(variants), self._haplotypes // 2), np.uint16)
         tallies = np.zeros((4, len(variants)), np.int64)
-        _mark_carriers(variants, found.genotypes.alleles, found.genotypes.phased, carriers, tallies)
+        _mark_carriers(variants, found.calls, marks, tallies)
+        carriers = np.packbits(marks.view(np.uint8), 1, "little")
         carried, heterozygous, unphased, missing = tallies
         not_phased = unphased > _MOST_UNUSABLE * heterozygous
         self.counts.update(
@@ -134,6 +135,7 @@ class _Gathered:
         )
         usable = ~not_phased & (2 * missing <= _MOST_UNUSABLE * self._haplotypes)
         usable &= (carried > 0) & (carried < self._haplotypes)
+        usable &= variants["allele"] <= HIGHEST_ALLELE
         rows = slice(self._rows, self._rows + int(usable.sum()))
         self._keys[rows], self._carried[rows] = variants["key"][usable], carried[usable]
         self._carriers[rows], self._rows = carriers[usable], rows.stop
@@ -161,34 +163,33 @@ class _Gathered:
     def _first_sightings(self, keys: np.ndarray) -> np.ndarray:
         """Which of these variants are wanted, and no repeats."""
         wanted = self._wanted.keys
-        slots = np.searchsorted(wanted, keys).clip(0, len(wanted) - 1)
-        is_first = find_keys(keys, keys) == np.arange(len(keys))
-        new = np.flatnonzero((wanted[slots] == keys) & is_first & ~self._seen[slots])
+        slots = np.minimum(wanted.searchsorted(keys), len(wanted) - 1)
+        new = np.flatnonzero((wanted[slots] == keys) & ~self._seen[slots])
         self._seen[slots[new]] = True
-        return new
+        return new[np.unique(slots[new], return_index=True)[1]]
 
 
 @kernel
 def _mark_carriers(
-    variants: np.ndarray,
-    alleles: np.ndarray,
-    phased: np.ndarray,
-    carriers: np.ndarray,
-    tallies: np.ndarray,
+    variants: np.ndarray, calls: np.ndarray, carriers: np.ndarray, tallies: np.ndarray
 ) -> None:
-    """Tallies are of haplotypes that carry a variant, and of heterozygous, unphased and missing
-    calls. A haploid call, as of a man's X, stands for both haplotypes."""
+    """Both `calls` and `carriers` have two bytes for each sample, one for each haplotype.
+
+    Tallies are of haplotypes that carry a variant, and of heterozygous, unphased and missing
+    calls. A haploid call, as of a man's X, stands for both haplotypes.
+    """
     for row in range(len(variants)):
-        record, allele = variants[row].record, variants[row].allele
+        record, marks = calls[variants[row].record], carriers[row]
+        wanted = variants[row].allele + 1
         carried = heterozygous = unphased = missing = 0
-        for sample in range(alleles.shape[1]):
-            one, other = alleles[record, sample, 0], alleles[record, sample, 1]
-            first = widen(one == allele)
-            second = widen(other == allele) if other >= 0 else first
-            carriers[row, sample >> 2] |= (first | second << 1) << 2 * (sample & 3)
+        for sample in range(len(record)):
+            one, other = widen(record[sample]) & 0xFF, widen(record[sample]) >> 8
+            first = widen(one >> 1 == wanted)
+            second = widen(other >> 1 == wanted) if 2 <= other < RESERVED_CODES else first
+            marks[sample] = first | second << 8
             carried += first + second
             heterozygous += first ^ second
-            unphased += (first ^ second) & widen(not phased[record, sample])
-            missing += widen(one < 0)
+            unphased += (first ^ second) & ~other
+            missing += widen(not 2 <= one < RESERVED_CODES)
         tallies[0, row], tallies[1, row] = carried, heterozygous
         tallies[2, row], tallies[3, row] = unphased, missing

@@ -2,23 +2,33 @@
 size, and most of a panel's records are only stepped over."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from hapwec_cli.formats.files.bgzf import corrupt
-from hapwec_cli.formats.files.binary import as_array, load_int32, load_uint16, load_uint32
+from hapwec_cli.formats.files.binary import (
+    as_array,
+    load_int32,
+    load_uint16,
+    load_uint32,
+    put_bytes,
+)
 from hapwec_cli.formats.files.text import MAX_LINE_BYTES
-from hapwec_cli.formats.vcf.genotypes import NO_COPY, Genotypes
-from hapwec_cli.formats.vcf.lines import MISSING_ALLELE
+from hapwec_cli.formats.vcf.genotypes import Genotypes
 from hapwec_cli.formats.vcf.variants import VARIANT, name_variant
 from hapwec_cli.runtime.kernels import helper, kernel, widen
+
+# A code is one byte for one allele of a call: 2 * (allele + 1), plus 1 after a `|`. Below 2 it is
+# missing, and from RESERVED_CODES on too.
+RESERVED_CODES = 0x80
+HIGHEST_ALLELE = RESERVED_CODES // 2 - 2
 
 # Offsets in a record, which starts with the sizes of its shared part and of the samples' part.
 _SAMPLES_SIZE, _CONTIG, _POSITION, _ALLELE_COUNT, _ID = 4, 8, 12, 26, 32
 _INT8, _INT16, _INT32 = 1, 2, 3
 _COUNT_FOLLOWS = 15
-_END_OF_INT8, _END_OF_INT16 = 0x81, 0x8001
 _DAMAGED = "a record is damaged or cut short"
 
 
@@ -27,12 +37,15 @@ class BcfRecords:
     name: str
     data: np.ndarray
     starts: np.ndarray
+    ends: np.ndarray
     contigs: np.ndarray  # as the header numbers them
     positions: np.ndarray  # POS
 
-    def select(self, chosen: np.ndarray | slice) -> "BcfRecords":
-        starts, positions = self.starts[chosen], self.positions[chosen]
-        return replace(self, starts=starts, contigs=self.contigs[chosen], positions=positions)
+    def by_contig(self) -> Iterator["BcfRecords"]:
+        columns = self.starts, self.ends, self.contigs, self.positions
+        changes = (self.contigs[1:] != self.contigs[:-1]).nonzero()[0] + 1
+        for start, end in pairwise([0, *changes, len(self.contigs)]):
+            yield BcfRecords(self.name, self.data, *(column[start:end] for column in columns))
 
     def variants(self) -> np.ndarray:
         low, high = (self.data[self.starts + _ALLELE_COUNT + byte].astype(int) for byte in (0, 1))
@@ -42,13 +55,18 @@ class BcfRecords:
             raise corrupt(self.name, _DAMAGED)
         return variants[:count]
 
-    def genotypes(self, samples: int) -> Genotypes:
-        """The first two alleles of each call, so that no ploidy is over 2."""
-        shape = len(self.starts), samples
-        alleles, phased = np.full((*shape, 2), NO_COPY, np.int16), np.zeros(shape, bool)
-        _read_genotypes(self.data, self.starts, alleles, phased)
-        ploidies = (alleles[..., 0] != NO_COPY).view(np.int8) + (alleles[..., 1] != NO_COPY)
-        return Genotypes(alleles, ploidies, phased)
+    def codes(self, samples: int) -> np.ndarray:
+        codes = np.zeros((len(self.starts), samples, 2), np.uint8)
+        _read_codes(self.data, self.starts, codes.reshape(len(codes), 2 * samples))
+        return codes
+
+
+def codes_of(genotypes: Genotypes) -> np.ndarray:
+    """Calls that were read from text, as BCF has them."""
+    alleles = genotypes.alleles
+    codes = np.where((alleles >= 0) & (alleles <= HIGHEST_ALLELE), 2 * alleles + 2, 0)
+    codes[..., 1] += genotypes.phased
+    return codes.astype(np.uint8)
 
 
 def split_records(pieces: Iterable[bytes | np.ndarray], name: str) -> Iterator[BcfRecords]:
@@ -56,7 +74,7 @@ def split_records(pieces: Iterable[bytes | np.ndarray], name: str) -> Iterator[B
     rest = b""
     for piece in pieces:
         data = as_array(b"".join([rest, memoryview(piece)]) if rest else memoryview(piece))
-        table = np.empty((3, len(data) // _ID), np.int64)
+        table = np.empty((4, len(data) // _ID), np.int64)
         count, used = _walk(data, table)
         if count < 0:
             raise corrupt(name, _DAMAGED)
@@ -69,7 +87,7 @@ def split_records(pieces: Iterable[bytes | np.ndarray], name: str) -> Iterator[B
 
 @kernel
 def _walk(data: np.ndarray, table: np.ndarray) -> tuple[int, int]:
-    """The start, contig and POS of each whole record. Returns their number or -1, and their end."""
+    """Each whole record's range, contig and POS. Returns their number or -1, and their end."""
     count = start = 0
     while start + _ID <= len(data):
         end = _samples_start(data, start) + load_uint32(data, start + _SAMPLES_SIZE)
@@ -77,9 +95,9 @@ def _walk(data: np.ndarray, table: np.ndarray) -> tuple[int, int]:
             return -1, 0
         if end > len(data):
             break
-        table[0, count] = start
-        table[1, count] = load_int32(data, start + _CONTIG)
-        table[2, count] = load_int32(data, start + _POSITION) + 1
+        table[0, count], table[1, count] = start, end
+        table[2, count] = load_int32(data, start + _CONTIG)
+        table[3, count] = load_int32(data, start + _POSITION) + 1
         count, start = count + 1, end
     return count, start
 
@@ -131,11 +149,9 @@ def _read_variants(data: np.ndarray, starts: np.ndarray, variants: np.ndarray) -
 
 
 @kernel
-def _read_genotypes(
-    data: np.ndarray, starts: np.ndarray, alleles: np.ndarray, phased: np.ndarray
-) -> None:
-    """GT is the first field, and holds (allele + 1) * 2 + phased for each copy."""
-    samples = alleles.shape[1]
+def _read_codes(data: np.ndarray, starts: np.ndarray, codes: np.ndarray) -> None:
+    """GT is the first field. A record that has none stays missing."""
+    samples = codes.shape[1] // 2
     for record in range(len(starts)):
         at = _samples_start(data, starts[record])
         end = at + load_uint32(data, starts[record] + _SAMPLES_SIZE)
@@ -143,18 +159,11 @@ def _read_genotypes(
         kind, copies, at = _vector(data, at + _width(key_kind), end)
         if not _INT8 <= kind <= _INT16 or at + samples * copies * _width(kind) > end:
             continue
-        for copy in range(min(copies, 2)):
-            for sample in range(samples):
-                value = _value(data, at, sample * copies + copy, kind)
-                alleles[record, sample, copy] = (value >> 1) - 1 if value >= 0 else value
-                phased[record, sample] = copy == 1 and value > 0 and value & 1 == 1
-
-
-@helper
-def _value(data: np.ndarray, start: int, index: int, kind: int) -> int:
-    """One number of a vector, or NO_COPY or MISSING_ALLELE for those that are reserved."""
-    if kind == _INT8:
-        value, end_mark = widen(data[np.uint64(start + index)]), _END_OF_INT8
-    else:
-        value, end_mark = load_uint16(data, start + 2 * index), _END_OF_INT16
-    return NO_COPY if value == end_mark else MISSING_ALLELE if value >= end_mark - 1 else value
+        if kind == _INT8 and copies == 2:
+            put_bytes(codes[record], 0, data, at, at + 2 * samples)
+            continue
+        for sample in range(samples):
+            for copy in range(min(copies, 2)):
+                index = sample * copies + copy
+                code = data[at + index] if kind == _INT8 else load_uint16(data, at + 2 * index)
+                codes[record, 2 * sample + copy] = code if code < RESERVED_CODES else 0

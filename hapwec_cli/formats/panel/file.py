@@ -2,21 +2,22 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
-from itertools import pairwise
+from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from hapwec_cli.errors import HapwecError
 from hapwec_cli.formats.contig_names import bare_name
-from hapwec_cli.formats.files.bgzf import read_range
+from hapwec_cli.formats.files.bgzf import WrongOffset, inflate_range
 from hapwec_cli.formats.files.index import Index, spans
 from hapwec_cli.formats.files.opening import display_name, rereadable
 from hapwec_cli.formats.files.output import FilePath
 from hapwec_cli.formats.files.text import read_pieces
-from hapwec_cli.formats.panel.bcf import BcfRecords, split_records
-from hapwec_cli.formats.vcf.genotypes import Genotypes, read_genotypes
-from hapwec_cli.formats.vcf.lines import VcfBatch
+from hapwec_cli.formats.panel.bcf import BcfRecords, codes_of, split_records
+from hapwec_cli.formats.vcf.genotypes import read_genotypes
+from hapwec_cli.formats.vcf.lines import CHROM, LINE_END, VcfBatch
 from hapwec_cli.formats.vcf.reader import (
     Vcf,
     index_beside,
@@ -26,10 +27,10 @@ from hapwec_cli.formats.vcf.reader import (
     read_header,
     refuse_unindexed_end,
 )
-from hapwec_cli.formats.vcf.variants import read_variants
+from hapwec_cli.formats.vcf.variants import VARIANT, read_variants
 from hapwec_cli.runtime.workers import Workers
 
-_STORED_BYTES = 1 << 16  # that are inflated at once; a panel packs a hundredfold
+_STORED_BYTES, _RUNS_AT_ONCE = 1 << 19, 8  # in one thread's task; a panel packs fiftyfold
 _BCF_SIZE_FIELD = slice(5, 9)  # of the header's text, which follows it
 
 
@@ -37,7 +38,7 @@ class PanelRecords(NamedTuple):
     first: int  # POS of the first and last record that were passed, wanted or not
     last: int
     variants: np.ndarray
-    genotypes: Genotypes
+    calls: np.ndarray  # (records, samples): the codes that BCF gives two alleles, the first lowest
 
 
 class _Run(NamedTuple):
@@ -78,37 +79,50 @@ class PanelFile:
 
     def read(self, contig: str, positions: np.ndarray, workers: Workers) -> Iterator[PanelRecords]:
         """The records at `positions`, which are sorted, on one of `contigs`."""
+        parts: Iterable[Iterable[_Run]]
         if self._index:
-            runs = self._runs(self._indexed_pieces(self._index, contig, positions, workers))
+            parts = map(self._runs, self._indexed_parts(self._index, contig, positions))
         else:
             runs = self._streamed_runs(contig)
-        wanted = (run.records for run in runs if run.contig == contig)
-        yield from workers.map(lambda records: self._decode(records, positions), wanted)
+            parts = iter(lambda: list(islice(runs, _RUNS_AT_ONCE)), [])
+        return filter(None, workers.map(partial(self._sift, contig, positions), parts))
 
-    def _decode(self, records: VcfBatch | BcfRecords, positions: np.ndarray) -> PanelRecords:
-        nearest = np.searchsorted(positions, records.positions).clip(0, len(positions) - 1)
-        chosen = records.select(positions[nearest] == records.positions)
-        samples = len(self.header.samples)
-        if isinstance(chosen, BcfRecords):
-            variants, genotypes = chosen.variants(), chosen.genotypes(samples)
-        else:
-            variants = read_variants(chosen)
-            genotypes = read_genotypes(chosen, np.arange(samples), 2, self.name)
-        return PanelRecords(records.positions.min(), records.positions.max(), variants, genotypes)
+    def _sift(self, contig: str, wanted: np.ndarray, runs: Iterable[_Run]) -> PanelRecords | None:
+        """Few records are wanted, so those of many runs are put together before they are read."""
+        passed, kept = [], []
+        for records in (run.records for run in runs if run.contig == contig):
+            nearest = wanted.take(wanted.searchsorted(records.positions), mode="clip")
+            passed += [records.positions[0], records.positions[-1]]
+            kept.append(_stored(records, nearest == records.positions))
+        if not passed:
+            return None
+        samples, variants = len(self.header.samples), np.empty(0, VARIANT)
+        codes = np.empty((0, samples, 2), np.uint8)
+        for _, chosen in self._runs([b"".join(kept)]):  # one at most
+            if isinstance(chosen, BcfRecords):
+                variants, codes = chosen.variants(), chosen.codes(samples)
+            else:
+                variants = read_variants(chosen)
+                codes = codes_of(read_genotypes(chosen, np.arange(samples), 2, self.name))
+        calls = codes.reshape(len(codes), 2 * samples).view(np.uint16)
+        return PanelRecords(min(passed), max(passed), variants, calls)
 
-    def _indexed_pieces(
-        self, index: Index, contig: str, positions: np.ndarray, workers: Workers
-    ) -> Iterator[np.ndarray]:
-        def inflated(span: tuple[int, int, int]) -> np.ndarray:
-            content = read_range(self._file, self.name, *span[1:])
-            if content is None:
-                raise index.mismatch(self.name)
-            return content
+    def _indexed_parts(
+        self, index: Index, contig: str, positions: np.ndarray
+    ) -> Iterator[Iterator[np.ndarray]]:
+        """Each starts on a record, and is inflated by whichever thread goes through it."""
+
+        def pieces(start: int, end: int) -> Iterator[np.ndarray]:
+            try:
+                yield from inflate_range(self._file, self.name, start, end)
+            except WrongOffset as error:
+                raise index.mismatch(self.name) from error
 
         numbers = [number for number, name in self._numbered.items() if bare_name(name) == contig]
         chunks = index.chunks[np.isin(index.chunks["contig"], numbers)]
         before, within = np.searchsorted(positions - 1, [chunks["low"], chunks["high"]])
-        return workers.map(inflated, spans(chunks[before < within], _STORED_BYTES))
+        for _, start, end in spans(chunks[before < within], _STORED_BYTES):
+            yield pieces(start, end)
 
     def _streamed_runs(self, contig: str) -> Iterator[_Run]:
         if not self._pending or self._pending.contig != contig:
@@ -142,13 +156,20 @@ class PanelFile:
     def _runs(self, pieces: Iterable[bytes | np.ndarray]) -> Iterator[_Run]:
         if self._binary:
             for records in split_records(pieces, self.name):
-                changes = np.flatnonzero(np.diff(records.contigs)) + 1
-                for start, end in pairwise([0, *changes, len(records.contigs)]):
-                    name = self._numbered.get(records.contigs[start], "")
-                    yield _Run(bare_name(name), records.select(slice(start, end)))
+                for run in records.by_contig():
+                    yield _Run(bare_name(self._numbered.get(run.contigs[0], "")), run)
             return
         vcf = Vcf(self.name, self.header, None, self._path, bool(self._index))
         for batch in vcf.batches(map(bytes, pieces)):
             run_of_record = np.repeat(range(len(batch.contigs)), np.diff(batch.contig_starts))
             for run, name in enumerate(batch.contigs):
                 yield _Run(bare_name(name), batch.select(run_of_record == run))
+
+
+def _stored(records: VcfBatch | BcfRecords, chosen: np.ndarray) -> bytes:
+    """The bytes of some records."""
+    if isinstance(records, BcfRecords):
+        ranges = zip(records.starts[chosen].tolist(), records.ends[chosen].tolist(), strict=True)
+        return b"".join([records.data.data[start:end] for start, end in ranges])
+    lines = records.fields[chosen][:, [CHROM, LINE_END]].tolist()
+    return b"".join([records.text[start : end - 1].tobytes() + b"\n" for start, end in lines])
