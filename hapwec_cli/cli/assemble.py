@@ -68,10 +68,8 @@ _QUALITY = click.IntRange(0, 60)
 @click.option(
     "--min-jq",
     type=_QUALITY,
-    default=6,
-    show_default=True,
     metavar="N",
-    help="Cut blocks at junctions of lower quality.",
+    help="Cut blocks at junctions of lower quality.  [default: 6, or 3 along a panel]",
 )
 @options.min_mapq
 @click.option("--include-filtered", is_flag=True, help="Also phase records that failed a FILTER.")

@@ -44,7 +44,7 @@ def assemble(
     scaffold: FilePath | None = None,
     threads: int | None = None,
     min_pq: int = Settings.min_site_quality,
-    min_jq: int = Settings.min_junction_quality,
+    min_jq: int | None = None,
     min_mapq: int = Selection.min_mapq,
     refine: bool = True,
     hic: bool = False,
@@ -87,18 +87,19 @@ def assemble(
         also=[path for path, _ in also],
     )
     require_range("min_pq", min_pq, 0, 60)
-    require_range("min_jq", min_jq, 0, 60)
+    settings = Settings(refine, min_pq, Settings.min_junction_quality if min_jq is None else min_jq)
+    require_range("min_jq", settings.min_junction_quality, 0, 60)
     given = [*reads, variants, reference, *selection.files]
     with ExitStack() as outputs, ExitStack() as cleanup:
         summary_draft, *drafts = open_drafts([summary or None, *targets], given, outputs)
         workers = Workers(threads)
         inputs = open_inputs(reads, variants, reference, selection, workers, cleanup)
-        phaser = _choose_phaser(inputs, selection, identity_check, cleanup)
+        phaser = _choose_phaser(inputs, selection, min_jq, identity_check, cleanup)
         cleanup.enter_context(workers)  # last in, so that threads end before their files close
         store, beyond_reads = inputs.store, selection.beyond_reads
         headers = [phased_header(calls, beyond_reads) for calls in store.files]
         marks.append(time.perf_counter())
-        tally = _phase(inputs, phaser, Settings(refine, min_pq, min_jq), identity_check, progress)
+        tally = _phase(inputs, phaser, settings, identity_check, progress)
         marks.append(time.perf_counter())
         for draft, kind, header, calls in zip(drafts, kinds, headers, store.files, strict=True):
             write_phased(draft, kind, header, calls, store.results(calls), beyond_reads, workers)
@@ -118,15 +119,20 @@ def assemble(
 
 
 def _choose_phaser(
-    inputs: Inputs, selection: Selection, identity_check: bool, cleanup: ExitStack
+    inputs: Inputs,
+    selection: Selection,
+    min_jq: int | None,
+    identity_check: bool,
+    cleanup: ExitStack,
 ) -> _Phaser:
     if not selection.beyond_reads:
         return partial(_phase_stretches, inputs)
     # Imported here, so that a run on reads alone does not wait for them.
-    from hapwec_cli.commands.whole_contigs import phase_contigs
+    from hapwec_cli.commands.whole_contigs import PANEL_JQ, phase_contigs
     from hapwec_cli.evidence.sources import Sources
 
-    return partial(phase_contigs, inputs, Sources(inputs, selection, identity_check, cleanup))
+    sources = Sources(inputs, selection, identity_check, cleanup)
+    return partial(phase_contigs, inputs, sources, PANEL_JQ if min_jq is None else min_jq)
 
 
 def _phase(

@@ -1,6 +1,7 @@
 """Phasing whole contigs, where relatives, a scaffold or a panel join what reads leave apart."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from hapwec_cli.commands.solving import phase_stretch
@@ -19,12 +20,14 @@ from hapwec_cli.evidence.sources import ContigSources, Sources
 from hapwec_cli.evidence.stretches import Stretch, whole_contigs
 from hapwec_cli.phasing.solve import Settings, solve
 
+# Along a panel, by default only a toss-up ends a block. JQ marks the junctions that are weak.
+PANEL_JQ = 3
 _PARTS_AHEAD = 3  # each may hold a chromosome, so more threads must not mean more of them
 _WORTH_SOLVING_AGAIN = 1.01  # times the entries that the last solve had from relatives
 
 
 def phase_contigs(
-    inputs: Inputs, sources: Sources, steps: Iterable[Step], settings: Settings
+    inputs: Inputs, sources: Sources, panel_jq: int, steps: Iterable[Step], settings: Settings
 ) -> Iterator[int | Group]:
     """The number of sites of each contig as it is done, and each group after its last contig."""
     names = inputs.collector.plan.names
@@ -32,12 +35,15 @@ def phase_contigs(
         part if isinstance(part, Group) else (part.stretches, sources.read(names[part.number]))
         for part in whole_contigs(steps)
     )
-    yield from inputs.collector.workers.map(partial(_phase_part, settings), parts, _PARTS_AHEAD)
+    phase = partial(_phase_part, settings, replace(settings, min_junction_quality=panel_jq))
+    yield from inputs.collector.workers.map(phase, parts, _PARTS_AHEAD)
     sources.finish()
 
 
 def _phase_part(
-    settings: Settings, part: Group | tuple[dict[int, Stretch], ContigSources]
+    settings: Settings,
+    panel_settings: Settings,
+    part: Group | tuple[dict[int, Stretch], ContigSources],
 ) -> int | Group:
     if isinstance(part, Group):
         return part
@@ -51,27 +57,25 @@ def _phase_part(
         if not diploid.all():
             phase_stretch(stretch.only(~diploid), settings)
         if diploid.any():
-            members.append(_Member(person, stretch.only(diploid), sources, settings))
-    _phase_family(members, family)
+            members.append(_Member(person, stretch.only(diploid), sources))
+    _phase_family(members, family, settings)
     for member in members:
-        member.add_panel()
+        member.add_panel(panel_settings)
         member.record(family)
     return site_count
 
 
-def _phase_family(oldest_first: Sequence["_Member"], family: Family) -> None:
+def _phase_family(oldest_first: Sequence["_Member"], family: Family, settings: Settings) -> None:
     """Children tell their parents what was passed on; parents then settle what their children
     had to leave open; and that reaches the other parent."""
     for member in (*reversed(oldest_first), *oldest_first, *reversed(oldest_first)):
-        member.hear(family)
+        member.hear(family, settings)
 
 
 class _Member:
     """One sample's diploid sites on a contig."""
 
-    def __init__(
-        self, person: int, stretch: Stretch, sources: ContigSources, settings: Settings
-    ) -> None:
+    def __init__(self, person: int, stretch: Stretch, sources: ContigSources) -> None:
         self._overlaps = Overlaps(stretch)
         stretch = self._overlaps.counted_once
         group, chosen = stretch.group, stretch.sites
@@ -79,29 +83,29 @@ class _Member:
         self._person, self._group, self._sites, self._sources = person, group, chosen, sources
         self._records = sources.records_of(table)
         self._reads = build_matrix(stretch.observations, chosen, group.sites.loci, table["copies"])
-        self._solver = partial(solve, settings=settings, learn=stretch.learn)
+        self._learn = stretch.learn
         self._own_rows: list[Rows] = []
         if sources.scaffold is not None:
             rows = scaffold_rows(sources.scaffold, sources.genotypes, person, self._records)
             self._own_rows.append(rows)
         self._heard = -1
 
-    def hear(self, family: Family) -> None:
+    def hear(self, family: Family, settings: Settings) -> None:
         rows = family.rows(self._person, self._records)
         heard = sum(len(some.columns) for some in rows)
         if heard > _WORTH_SOLVING_AGAIN * self._heard:
             self._heard = heard
-            self._solve([*self._own_rows, *rows])
+            self._solve([*self._own_rows, *rows], settings)
             family.learn(self._person, self._records, self._phasing)
 
-    def add_panel(self) -> None:
+    def add_panel(self, settings: Settings) -> None:
         genotypes, morgans, _, _, panel = self._sources
         if panel:
             links = panel_rows(
                 panel, genotypes, self._person, self._records, morgans, self._phasing
             )
             if len(links.columns):
-                self._solve([*self._rows, links])
+                self._solve([*self._rows, links], settings)
 
     def record(self, family: Family) -> None:
         paternal_odds = family.paternal_odds(self._person, self._records, self._phasing)
@@ -112,5 +116,5 @@ class _Member:
         self._group.phases["junction_evidence"][self._sites] = evidence
         self._overlaps.settle()
 
-    def _solve(self, rows: list[Rows]) -> None:
-        self._rows, self._phasing = rows, self._solver(with_rows(self._reads, rows))
+    def _solve(self, rows: list[Rows], settings: Settings) -> None:
+        self._rows, self._phasing = rows, solve(with_rows(self._reads, rows), settings, self._learn)

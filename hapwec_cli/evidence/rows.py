@@ -21,8 +21,6 @@ from hapwec_cli.model.matrix import (
 )
 from hapwec_cli.runtime.kernels import kernel
 
-PHRED_PER_NAT = 10 / np.log(10)
-NO_COLUMN = -1
 _JOINS = {RELATIVE: SAME_RELATIVE, SCAFFOLD: SAME_SCAFFOLD, PANEL: SAME_PANEL_PATH}
 
 

@@ -13,7 +13,7 @@ from running import succeed
 from toy import call_of, rows_of, snv
 
 from hapwec_cli import __version__, assemble
-from hapwec_cli.model.phase import DECLARATIONS, Reason
+from hapwec_cli.model.phase import DECLARATIONS, DECLARATIONS_BEYOND_READS, Reason
 
 
 def genotypes(records):
@@ -135,5 +135,8 @@ def test_the_python_call_checks_its_arguments(written, option, value):
 
 def test_the_docs_name_every_field_and_reason():
     page = (Path(__file__).parents[2] / "docs" / "output.md").read_text()
-    names = [*DECLARATIONS, *(reason.name.lower() for reason in Reason if reason)]
+    names = [
+        *DECLARATIONS | DECLARATIONS_BEYOND_READS,
+        *(reason.name.lower() for reason in Reason if reason),
+    ]
     assert [name for name in names if f"`{name}`" not in page] == []

@@ -187,13 +187,13 @@ def _copy_site(
     """One step of the forward algorithm, in place. Returns the chance of the allele."""
     stay, arrive = np.float32((1 - jump) / total), np.float32(jump / len(message))
     same, other = np.float32(1), np.float32(mismatch)
-    wanted, total = np.uint8(allele), np.float32(0)
+    wanted, new_total = np.uint8(allele), np.float32(0)
     for haplotype in range(len(message)):
         fit = same if carriers[haplotype] == wanted else other
         chance = (message[haplotype] * stay + arrive) * fit
         message[haplotype] = chance
-        total += chance
-    return total
+        new_total += chance
+    return float(new_total)
 
 
 @helper
@@ -336,4 +336,4 @@ def _dot(one: np.ndarray, other: np.ndarray) -> float:
     total = np.float32(0)
     for index in range(len(one)):
         total += one[index] * other[index]
-    return total
+    return float(total)

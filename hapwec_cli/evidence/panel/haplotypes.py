@@ -33,7 +33,7 @@ class Haplotypes(NamedTuple):
     keys: np.ndarray
     frequencies: np.ndarray
     carriers: np.ndarray  # (variants, bytes): one bit for each haplotype, the lowest first
-    count: int  # of haplotypes
+    size: int  # in haplotypes
 
 
 class Panel:
@@ -130,8 +130,8 @@ class _Gathered:
         not_phased = unphased > _MOST_UNUSABLE * heterozygous
         self.counts.update(
             shared=len(variants),
-            heterozygous=np.count_nonzero(heterozygous),
-            unphased=np.count_nonzero(not_phased),
+            heterozygous=int(np.count_nonzero(heterozygous)),
+            unphased=int(not_phased.sum()),
         )
         usable = ~not_phased & (2 * missing <= _MOST_UNUSABLE * self._haplotypes)
         usable &= (carried > 0) & (carried < self._haplotypes)

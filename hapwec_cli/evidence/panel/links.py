@@ -35,6 +35,7 @@ _WRONG_CALL, _CONVERSION = 1e-3, 0.02
 # The model takes all ancestors to be equally old, and is too sure. This share of its log odds
 # calibrates them on real haplotypes.
 _TEMPER = 0.55
+_LEAST_SWITCH = 3e-5  # is reported as JQ 30, the best that a panel is seen to do
 _SUREST = 1e-9
 _NEARER = 0.1  # log odds by which a link must be stronger, for each site that it passes over
 _WINDOW, _FLANK = 500, 80  # heterozygous sites
@@ -75,7 +76,7 @@ def panel_rows(
         PANEL,
         np.column_stack([columns[earlier], columns[later]]).ravel(),
         np.where(higher, MAX_QUALITY, -MAX_QUALITY),
-        np.repeat(1 / (1 + np.exp(np.abs(reversed_odds))), 2),
+        np.repeat(1 / (1 + np.exp(np.abs(reversed_odds))) + _LEAST_SWITCH, 2),
         np.arange(len(higher)) % 2 == 0,
     )
 
@@ -106,7 +107,7 @@ def _steps(panel: Haplotypes, variants: np.ndarray, morgans: np.ndarray) -> np.n
     steps = np.zeros(len(variants), STEP)
     steps["row"], steps["lag"], steps["allele"] = variants, HOMOZYGOUS, 1
     distances = np.diff(morgans, prepend=morgans[:1])
-    steps["jump"] = np.maximum(-np.expm1(-4 * _POPULATION * distances / panel.count), _SUREST)
+    steps["jump"] = np.maximum(-np.expm1(-4 * _POPULATION * distances / panel.size), _SUREST)
     frequencies = panel.frequencies[variants]
     steps["mismatch"] = _WRONG_CALL + _CONVERSION * np.column_stack([1 - frequencies, frequencies])
     return steps
@@ -122,9 +123,9 @@ def _candidate_links(
         window = steps[heterozygous[first] : heterozygous[last] + 1].copy()
         within = heterozygous[first : last + 1] - heterozygous[first]
         window["lag"][within[window["lag"][within] > np.arange(len(within))]] = NEW_UNIT
-        carriers = np.unpackbits(panel.carriers[window["row"]], 1, panel.count, "little")
+        carriers = np.unpackbits(panel.carriers[window["row"]], 1, panel.size, "little")
         window["row"] = np.arange(len(window))
-        if panel.count > _COPIED:
+        if panel.size > _COPIED:
             carriers = carriers.take(most_copied(window, carriers, _COPIED), 1)
         chances = reversal_chances(window, carriers)[starts - first].clip(_SUREST, 1 - _SUREST)
         later = np.broadcast_to(starts[:, None], chances.shape)

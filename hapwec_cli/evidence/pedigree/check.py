@@ -43,7 +43,7 @@ def check_pedigree(store: GenotypeStore, relations: Relations, name: str, region
             _check_sexes(genotypes, relations, name)
             continue
         for child, parents in enumerate(relations.parents):
-            for role in np.flatnonzero(np.array(parents) != NOBODY):
+            for role in np.flatnonzero(np.array(parents) != NOBODY).tolist():
                 tallies[child, role].append(_tally(genotypes, child, parents, role))
     least_opposed = _LEAST_OPPOSED_IN_REGION if regional else _LEAST_OPPOSED
     faults, notes = [], []

@@ -69,11 +69,11 @@ def codes_of(genotypes: Genotypes) -> np.ndarray:
     return codes.astype(np.uint8)
 
 
-def split_records(pieces: Iterable[bytes | np.ndarray], name: str) -> Iterator[BcfRecords]:
+def split_records(pieces: Iterable[bytes | memoryview], name: str) -> Iterator[BcfRecords]:
     """`pieces` start with a record, and may be cut anywhere."""
     rest = b""
     for piece in pieces:
-        data = as_array(b"".join([rest, memoryview(piece)]) if rest else memoryview(piece))
+        data = as_array(b"".join([rest, piece]) if rest else piece)
         table = np.empty((4, len(data) // _ID), np.int64)
         count, used = _walk(data, table)
         if count < 0:

@@ -109,12 +109,12 @@ class PanelFile:
 
     def _indexed_parts(
         self, index: Index, contig: str, positions: np.ndarray
-    ) -> Iterator[Iterator[np.ndarray]]:
+    ) -> Iterator[Iterator[memoryview]]:
         """Each starts on a record, and is inflated by whichever thread goes through it."""
 
-        def pieces(start: int, end: int) -> Iterator[np.ndarray]:
+        def pieces(start: int, end: int) -> Iterator[memoryview]:
             try:
-                yield from inflate_range(self._file, self.name, start, end)
+                yield from (run.data for run in inflate_range(self._file, self.name, start, end))
             except WrongOffset as error:
                 raise index.mismatch(self.name) from error
 
@@ -153,7 +153,7 @@ class PanelFile:
                 yield piece[skip:]
                 skip = max(skip - len(piece), 0)
 
-    def _runs(self, pieces: Iterable[bytes | np.ndarray]) -> Iterator[_Run]:
+    def _runs(self, pieces: Iterable[bytes | memoryview]) -> Iterator[_Run]:
         if self._binary:
             for records in split_records(pieces, self.name):
                 for run in records.by_contig():
@@ -162,8 +162,8 @@ class PanelFile:
         vcf = Vcf(self.name, self.header, None, self._path, bool(self._index))
         for batch in vcf.batches(map(bytes, pieces)):
             run_of_record = np.repeat(range(len(batch.contigs)), np.diff(batch.contig_starts))
-            for run, name in enumerate(batch.contigs):
-                yield _Run(bare_name(name), batch.select(run_of_record == run))
+            for number, name in enumerate(batch.contigs):
+                yield _Run(bare_name(name), batch.select(run_of_record == number))
 
 
 def _stored(records: VcfBatch | BcfRecords, chosen: np.ndarray) -> bytes:

@@ -16,7 +16,7 @@ from hapwec_cli.formats.tables.spreadsheets import text_lines
 
 _POINT = np.dtype([("contig", object), ("position", float), ("centimorgans", float)])
 # The columns of those three: by their number in a file without a header, and by their titles.
-_UNTITLED = {4: (0, 3, 2), 3: (1, 0, 2)}
+_UNTITLED: dict[int, tuple[int, ...]] = {4: (0, 3, 2), 3: (1, 0, 2)}
 _TITLES = ("chr", r"pos|bp", r"(?<!\w)cm(?!/)|genetic")
 _LINES_AT_ONCE = 100_000
 _PLINK_X = "23"
@@ -54,6 +54,7 @@ def read_maps(paths: Sequence[FilePath]) -> dict[str, MapPoints]:
 
 
 def _read_points(path: FilePath, name: str) -> Iterator[np.ndarray]:
+    lines: Iterator[str]
     lines = (line for line in text_lines(path) if line.strip() and not line.startswith("##"))
     first = next(lines, "").split()
     if any(field.lstrip("-")[:1].isdigit() for field in first):
