@@ -128,12 +128,13 @@ def pair_accuracy(given: argparse.Namespace) -> str:
                 for record in truth
                 if (call := record.samples[0]).phased and set(call["GT"]) == {0, 1}
             ]
-        answers = []
+        pairs, truths = [], []
         for start in random.integers(len(sites) - 5, size=PAIRS):
             first, second = sites[start], sites[start + random.integers(1, 6)]
             if first[0] == second[0]:
-                answer = hapwec_cli.inspect(reads, calls, first[1], second[1], threads=1)
-                answers.append((answer, "cis" if first[2] == second[2] else "trans"))
+                pairs.append((first[1], second[1]))
+                truths.append("cis" if first[2] == second[2] else "trans")
+        answers = list(zip(hapwec_cli.inspect_pairs(reads, calls, pairs), truths, strict=True))
         given_answers = [pair for pair in answers if pair[0].relation != "unresolved"]
         wrong = sum(answer.relation != true for answer, true in given_answers)
         expected = sum(10 ** (answer.quality / -10) for answer, _ in given_answers)

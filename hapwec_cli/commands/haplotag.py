@@ -19,8 +19,7 @@ from hapwec_cli.formats.files.opening import (
     scratch_folder,
     several,
 )
-from hapwec_cli.formats.files.output import FilePath, refuse_overwriting
-from hapwec_cli.formats.tables.plain import open_drafts
+from hapwec_cli.formats.files.output import FilePath, open_drafts, refuse_overwriting
 from hapwec_cli.formats.vcf.call_sets import read_samples
 from hapwec_cli.formats.vcf.phased_calls import PHASED
 from hapwec_cli.runtime.progress import progress_bar
@@ -71,6 +70,7 @@ def haplotag(
     )
     given = [reads, phased, reference, *selection.files]
     with ExitStack() as outputs, ExitStack() as cleanup:
+        split_outputs = outputs.enter_context(ExitStack())  # first in, so that they appear last
         list_draft, draft = open_drafts([read_list, output], given, outputs)
         refuse_sharing_standard_input(*given)
         stored, workers = kept_input(reads, cleanup), Workers(threads)
@@ -83,7 +83,7 @@ def haplotag(
         known = _read_phase(inputs)
         parts = _part_names(split, known.highest_ploidy)
         refuse_overwriting([read_list, output, *parts], given)
-        drafts = [(None, draft), *enumerate(open_drafts(parts, given, outputs))]
+        drafts = [(None, draft), *enumerate(open_drafts(parts, given, split_outputs))]
         writers = {
             haplotype: cleanup.enter_context(
                 open_output(path, again.header, level, genome, again.cram_version)

@@ -10,9 +10,9 @@ from hapwec_cli.errors import HapwecError
 from hapwec_cli.evidence.job import Selection, open_inputs
 from hapwec_cli.formats.contig_names import bare_name
 from hapwec_cli.formats.files.opening import refuse_sharing_standard_input, several
-from hapwec_cli.formats.files.output import FilePath
+from hapwec_cli.formats.files.output import FilePath, open_drafts
 from hapwec_cli.formats.regions import Region, read_bed
-from hapwec_cli.formats.tables.plain import open_drafts, write_rows
+from hapwec_cli.formats.tables.plain import write_rows
 from hapwec_cli.inspection.answers import Inspection, table_rows
 from hapwec_cli.inspection.inquiry import (
     Inquiry,

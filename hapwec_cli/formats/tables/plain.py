@@ -1,21 +1,11 @@
 """Small tables, for programs and for people."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterable
 from pathlib import Path
 
 from xopen import xopen
 
-from hapwec_cli.formats.files.output import FilePath, refuse_overwriting, whole_file
 from hapwec_cli.formats.vcf.header import to_bytes
-
-
-def open_drafts(
-    outputs: Sequence[FilePath | None], inputs: Iterable[FilePath | None], cleanup: ExitStack
-) -> list[Path | None]:
-    """A draft for each output that was asked for. All appear when `cleanup` ends without error."""
-    refuse_overwriting(outputs, inputs)
-    return [cleanup.enter_context(whole_file(path)) if path else None for path in outputs]
 
 
 def write_rows(path: Path, rows: Iterable[Iterable[object]]) -> None:
