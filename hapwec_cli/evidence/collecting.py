@@ -35,6 +35,7 @@ from hapwec_cli.runtime.workers import Workers
 END = 2**62  # a locus past every site
 _STEP_OBSERVATIONS = 60_000
 _STEP_SITES = 5_000
+_STEP_SITES_OF_A_SAMPLE = 200
 
 
 class Step(NamedTuple):
@@ -116,19 +117,14 @@ class Collector:
             if ready == END or (fresh >= _STEP_OBSERVATIONS and ready > done):
                 held.sort(key=lambda one: one.file)
                 snippets = [one.snippets for one in held]
-                chosen = np.flatnonzero((done <= sites.loci) & (sites.loci < ready))
-                cuts = np.unique(np.sort(sites.loci[chosen])[_STEP_SITES::_STEP_SITES]).tolist()
-                for low, high in zip([done, *cuts], [*cuts, ready], strict=True):
-                    yield partial(self._call, piece.group, snippets, chosen, low, high)
+                for chosen, high in _in_steps(sites, done, ready):
+                    yield partial(self._call, piece.group, snippets, chosen, high)
                 held, done, fresh = [one for one in held if one.last >= ready], ready, 0
             if ready == END:
                 reached, done = {}, 0
 
-    def _call(
-        self, group: Group, snippets: list[Snippets], chosen: np.ndarray, low: int, high: int
-    ) -> Step:
+    def _call(self, group: Group, snippets: list[Snippets], chosen: np.ndarray, high: int) -> Step:
         sites = group.sites
-        chosen = chosen[(low <= sites.loci[chosen]) & (sites.loci[chosen] < high)]
         windows = fetch_windows(self.reference, self.plan, sites, chosen)
         for number, source in enumerate(self.sources):
             if isinstance(source, Fragments):
@@ -140,6 +136,18 @@ class Collector:
         if self.ignore_barcodes:
             observations["barcode"] = NO_BARCODE
         return Step(group, observations, high)
+
+
+def _in_steps(sites: Sites, low: int, high: int) -> Iterator[tuple[np.ndarray, int]]:
+    """The sites from one locus up to another, some at a time, with where each step ends."""
+    chosen = np.flatnonzero((low <= sites.loci) & (sites.loci < high))
+    chosen = chosen[np.argsort(sites.loci[chosen], kind="stable")]
+    # Each step costs something for every sample, so with many samples steps are longer.
+    size = max(_STEP_SITES, _STEP_SITES_OF_A_SAMPLE * (len(sites.sample_starts) - 1))
+    loci = sites.loci[chosen]
+    cuts = np.unique(loci[size::size])
+    parts = np.split(chosen, np.searchsorted(loci, cuts))
+    return zip(map(np.sort, parts), [*cuts.tolist(), high], strict=True)
 
 
 def _wanted_loci(sites: Sites) -> np.ndarray:

@@ -2,6 +2,8 @@
 
 import struct
 from collections.abc import Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -48,7 +50,7 @@ def bai_bytes(parts: Sequence[IndexPart], contigs: int) -> bytes:
     content = [b"BAI\1", struct.pack("<i", contigs)]
     for contig in range(contigs):
         own = chunks[bounds[contig] : bounds[contig + 1]]
-        content.append(_bins(own) if len(own) else struct.pack("<i", 0))
+        content.append(_bins(own.tolist()) if len(own) else struct.pack("<i", 0))
         last = windows[reached[contig + 1] - 1] if len(own) else -1
         linear = starts[np.searchsorted(windows, np.arange(origins[contig], last + 1))]
         content += [struct.pack("<i", len(linear)), linear.tobytes()]
@@ -73,12 +75,15 @@ def _advances(windows: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.n
     return windows[further], starts[further]
 
 
-def _bins(chunks: np.ndarray) -> bytes:
-    bins, firsts, counts = np.unique(
-        position_of(chunks[:, _KEY]), return_index=True, return_counts=True
-    )
-    headers = np.column_stack([bins, counts]).astype("<u4").view("<i8").ravel()
-    listed = np.insert(chunks[:, [_START, _END]].ravel(), 2 * firsts, headers)
-    totals = chunks[:, _START].min(), chunks[:, _END].max(), *chunks[:, _MAPPED:].sum(0)
-    counted = struct.pack("<II4Q", _COUNTS_BIN, 2, *totals)
-    return struct.pack("<i", len(bins) + 1) + listed.tobytes() + counted
+def _bins(chunks: list[list[int]]) -> bytes:
+    """Of one contig. Most have few chunks, for which lists are quicker than arrays."""
+    bins = []
+    for key, run in groupby(chunks, itemgetter(_KEY)):
+        offsets = [offset for chunk in run for offset in (chunk[_START], chunk[_END])]
+        bins.append(
+            struct.pack(f"<II{len(offsets)}Q", position_of(key), len(offsets) // 2, *offsets)
+        )
+    _, starts, ends, mapped, unmapped = zip(*chunks, strict=True)
+    totals = min(starts), max(ends), sum(mapped), sum(unmapped)
+    bins.append(struct.pack("<II4Q", _COUNTS_BIN, 2, *totals))
+    return struct.pack("<i", len(bins)) + b"".join(bins)
