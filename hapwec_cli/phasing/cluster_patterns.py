@@ -25,6 +25,7 @@ from hapwec_cli.phasing.levels import combine
 from hapwec_cli.runtime.kernels import helper
 
 HAPLOTYPE, THIRD_COPY, SUBCLONE = range(3)
+_BESIDE_SUBCLONE = 3  # a haplotype too, but a subclone of the other one splits the other rows
 
 # For each kind, how often a true site shows each pattern. Rows: what the members show; columns:
 # what the others show; both as ALL_REF, ALL_ALT, BOTH_ALLELES. Real haplotypes have long runs of
@@ -34,6 +35,7 @@ _TRUE_SITES = np.array(
         [[0, 0.5, 0], [0.5, 0, 0], [0, 0, 0]],
         [[0, 0.1, 0.4], [0.44, 0, 0.06], [0, 0, 0]],  # a copy mostly has the ancestral REF
         [[0.2, 0, 0.3], [0.25, 0.1, 0.15], [0, 0, 0]],  # the other haplotype may be lost
+        [[0, 0.25, 0.25], [0.5, 0, 0], [0, 0, 0]],
     ]
 )
 # A false site may show anything, but mostly REF alone or both alleles in both groups.
@@ -50,14 +52,17 @@ class SiteEvidence(NamedTuple):
 
     for_copy: np.ndarray
     for_subclone: np.ndarray
+    for_beside_subclone: np.ndarray
     others_split: np.ndarray
     kinships: np.ndarray  # work space, per row: the lean that it is on a subclone's haplotype
 
 
 def new_site_evidence(matrix: ReadMatrix) -> SiteEvidence:
-    for_copy, for_subclone = np.zeros((2, len(matrix.columns)))
+    for_copy, for_subclone, for_beside = np.zeros((3, len(matrix.columns)))
     others_split = np.zeros(len(matrix.columns), bool)
-    return SiteEvidence(for_copy, for_subclone, others_split, np.zeros(len(matrix.rows)))
+    return SiteEvidence(
+        for_copy, for_subclone, for_beside, others_split, np.zeros(len(matrix.rows))
+    )
 
 
 @helper
@@ -73,7 +78,7 @@ def weigh_sites(
     """Fill in the columns from `first` to `last`, for the cluster that `tracing` has enrolled."""
     previous_locus = -_INDEPENDENT_DISTANCE
     for column in range(first, last + 1):
-        out.for_copy[column] = out.for_subclone[column] = 0.0
+        out.for_copy[column] = out.for_subclone[column] = out.for_beside_subclone[column] = 0.0
         out.others_split[column] = False
         if ignored[column] or not fit_site(matrix, leans, column, tracing):
             continue
@@ -84,11 +89,14 @@ def weigh_sites(
         haplotype = _likelihood(patterns[HAPLOTYPE], tracing, _ODD_ROW)
         copy = _likelihood(patterns[THIRD_COPY], tracing, 0.0)
         subclone = _likelihood(patterns[SUBCLONE], tracing, 0.0)
+        beside = _likelihood(patterns[_BESIDE_SUBCLONE], tracing, 0.0)
+        kinship = 1.0
         if others[BOTH_ALLELES] > others[ALL_REF] + others[ALL_ALT]:
             out.others_split[column] = True
-            subclone *= _kinship_odds(matrix, leans, column, tracing, out.kinships)
+            kinship = _kinship_odds(matrix, leans, column, tracing, out.kinships)
         out.for_copy[column] = weight * math.log(copy / haplotype)
-        out.for_subclone[column] = weight * math.log(subclone / haplotype)
+        out.for_subclone[column] = weight * math.log(kinship * subclone / haplotype)
+        out.for_beside_subclone[column] = weight * math.log(kinship * beside / haplotype)
     for column in range(first, last + 1):
         if out.others_split[column]:
             reset_rows(matrix, column, out.kinships)
@@ -116,11 +124,14 @@ def _kinship_odds(
     members = tracing.fits[MEMBERS]
     any_pattern = members[ALL_ALT] + members[ALL_REF] + members[BOTH_ALLELES]
     allele = (members[ALL_ALT] - members[ALL_REF]) / any_pattern
+    start, end = matrix.column_starts[column], matrix.column_starts[column + 1]
     vote = 0.0
-    for index in range(matrix.column_starts[column], matrix.column_starts[column + 1]):
+    for index in range(start, end):
+        vote += allele * tempered(leans[index]) * kinships[matrix.entries[index].row]
+    # A site that contradicts the earlier ones still sorts the other rows, but the other way round.
+    kin_allele = allele if vote >= 0 else -allele
+    for index in range(start, end):
         row = matrix.entries[index].row
         if tracing.memberships[row] < 0:
-            likeness = allele * tempered(leans[index])
-            vote += likeness * kinships[row]
-            kinships[row] = tempered(combine(kinships[row], likeness))
+            kinships[row] = tempered(combine(kinships[row], kin_allele * tempered(leans[index])))
     return 1 + tempered(vote)

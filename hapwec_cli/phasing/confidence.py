@@ -12,10 +12,10 @@ from hapwec_cli.phasing.sweep import AS_PHASED, REVERSED, Beliefs
 _SUREST_ODDS = 99  # far past what is reported, and within the range of a float
 
 
-def site_qualities(verdicts: np.ndarray, ordered: bool = True) -> np.ndarray:
+def site_qualities(verdicts: np.ndarray) -> np.ndarray:
     """A false call has no right order, and counts as wrong half of the time."""
     false = verdicts[:, HOMOZYGOUS] + verdicts[:, NOISE]
-    return reported_qualities(false / 2 + verdicts[:, REVERSED] * ordered)
+    return reported_qualities(false / 2 + verdicts[:, REVERSED])
 
 
 def junction_qualities(

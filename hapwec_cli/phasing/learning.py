@@ -99,11 +99,12 @@ def _count_failures(
     """A row that alone decides a phase always agrees with it, so only other rows judge it."""
     entries, verdicts = matrix.entries, beliefs.verdicts
     for column in range(len(matrix.columns)):
-        if haplotype.blocks[column] == DROPPED:
+        # Homozygous sites can only find fault with one allele, which would discredit it everywhere.
+        if haplotype.blocks[column] == DROPPED or verdicts[column, HOMOZYGOUS] > 0.5:
             continue
         settled = verdicts[column, AS_PHASED] > _SETTLED
         heterozygous = verdicts[column, AS_PHASED] + verdicts[column, REVERSED] > _SETTLED
-        slope = haplotype.signs[column] * haplotype.slopes[column]
+        slope = haplotype.signs[column] * haplotype.slopes[column, 1]
         doubt = math.exp(-beliefs.junctions[column] / PHRED_PER_NAT) + verdicts[column, REVERSED]
         for index in range(matrix.column_starts[column], matrix.column_starts[column + 1]):
             lean, side = evidence.leans[index], beliefs.sides[index]

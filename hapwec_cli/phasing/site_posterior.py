@@ -16,8 +16,8 @@ from hapwec_cli.phasing.states import (
 )
 from hapwec_cli.runtime.kernels import helper
 
-_RESCALE_EVERY = 32  # factors that a product can take without leaving the range of a float
-_LEAST_SHARE_OF_TOTAL = 1e-120  # so that a state can recover, in whatever order the rows come
+_ROWS_IN_PRODUCT = 64  # factors that a product can take without leaving the range of a float
+_TINY = 1e-300
 # Within two standard deviations of an even split, uneven shares change too little to be weighed.
 _EVEN_DEVIATIONS = 2
 
@@ -39,20 +39,20 @@ def weigh_site(
     states: np.ndarray,
     shares: np.ndarray,
 ) -> None:
-    """Fill in the posteriors `states` and `shares`, which start at 0. `work` has STATES numbers."""
+    """Fill in the posteriors `states` and `shares`, which start at 0. `work` is (2, STATES)."""
     if not _looks_uneven(pileup):
-        _weigh_states(pileup, 0.0, priors.states[prior_row], states)
+        _weigh_states(pileup, 0.0, priors.states[prior_row], work[0], states)
         shares[0] = 1.0
         return
     log_total = -math.inf
     for share in range(len(SHARES)):
         state_priors = priors.states[prior_row if share < FIRST_LONE_SHARE else LONE_SEQUENCE]
-        log_likelihood = _weigh_states(pileup, SHARES[share], state_priors, work)
+        log_likelihood = _weigh_states(pileup, SHARES[share], state_priors, work[0], work[1])
         shares[share] = log_likelihood + math.log(priors.shares[share])
         log_total = np.logaddexp(log_total, shares[share])
         weight = math.exp(shares[share] - log_total)
         for state in range(STATES):
-            states[state] = (1 - weight) * states[state] + weight * work[state]
+            states[state] = (1 - weight) * states[state] + weight * work[1, state]
     for share in range(len(SHARES)):
         shares[share] = math.exp(shares[share] - log_total)
 
@@ -70,7 +70,9 @@ def _looks_uneven(pileup: Pileup) -> bool:
 
 
 @helper
-def _weigh_states(pileup: Pileup, share: float, priors: np.ndarray, posterior: np.ndarray) -> float:
+def _weigh_states(
+    pileup: Pileup, share: float, priors: np.ndarray, logs: np.ndarray, posterior: np.ndarray
+) -> float:
     """Fill in the posterior at one share, and return the log likelihood of that share.
 
     Summed over its haplotype h = ±1, a row adds the factor
@@ -78,7 +80,8 @@ def _weigh_states(pileup: Pileup, share: float, priors: np.ndarray, posterior: n
     """
     for state in range(STATES):
         posterior[state] = priors[state]
-    log_likelihood, count = 0.0, len(pileup.leans)
+        logs[state] = 0.0
+    count = len(pileup.leans)
     for index in range(count):
         molecule = pileup.molecules[index]
         own_share = share if molecule else 0.0
@@ -87,16 +90,27 @@ def _weigh_states(pileup: Pileup, share: float, priors: np.ndarray, posterior: n
         per_slope = pileup.leans[index] * (own_share + pileup.sides[index])
         for state in range(STATES):
             posterior[state] *= constant + per_mean * MEANS[state] + per_slope * SLOPES[state]
-        if (index + 1) % _RESCALE_EVERY == 0 or index + 1 == count:
-            log_likelihood += math.log(_normalise(posterior, priors))
-    return log_likelihood
-
-
-@helper
-def _normalise(posterior: np.ndarray, priors: np.ndarray) -> float:
-    total = 0.0
+        if count > _ROWS_IN_PRODUCT and (count - 1 - index) % _ROWS_IN_PRODUCT == 0:
+            for state in range(STATES):
+                logs[state] += math.log(max(posterior[state], _TINY))
+                posterior[state] = 1.0 if priors[state] else 0.0
+    log_scale = _exponentiate(logs, posterior) if count > _ROWS_IN_PRODUCT else 0.0
+    total = _TINY
     for state in range(STATES):
         total += posterior[state]
     for state in range(STATES):
-        posterior[state] = posterior[state] * (1 / total) + _LEAST_SHARE_OF_TOTAL * priors[state]
-    return total
+        posterior[state] *= 1 / total
+    return log_scale + math.log(total)
+
+
+@helper
+def _exponentiate(logs: np.ndarray, out: np.ndarray) -> float:
+    """Where `out` is not 0, put each likelihood over the largest; return the log of that one."""
+    largest = -math.inf
+    for state in range(STATES):
+        if out[state]:
+            largest = max(largest, logs[state])
+    for state in range(STATES):
+        if out[state]:
+            out[state] = max(math.exp(logs[state] - largest), _TINY)
+    return largest

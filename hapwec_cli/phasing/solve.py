@@ -52,7 +52,7 @@ class _Solver:
         self.reasons = np.where(np.diff(matrix.column_starts), Reason.PHASED, Reason.NO_READS)
         count = len(matrix.columns)
         self.haplotype = Haplotype(
-            np.ones(count, np.int8), np.zeros(count, np.int32), np.zeros(count), np.ones(count)
+            np.ones(count, np.int8), np.zeros(count, np.int32), np.zeros(count), np.ones((count, 2))
         )
         self.chains = no_chains(len(matrix.entries))
 
@@ -96,10 +96,9 @@ class _Solver:
         return beliefs
 
     def grow(self, beliefs: Beliefs, settings: Settings) -> list[WeakJoins]:
-        """Drop the sites that look false, and build blocks from the rest."""
+        """Build blocks without the doubtful sites, which would stand between surer neighbours."""
         signs, blocks, _, _ = self.haplotype
-        false = site_qualities(beliefs.verdicts, ordered=False) < settings.min_site_quality
-        self._drop_doubtful(false, beliefs)
+        self._drop_doubtful(site_qualities(beliefs.verdicts) < settings.min_site_quality, beliefs)
         grown = grow_blocks(
             first_level(self.matrix, self._messages(), self.evidence.holds),
             odds_of_quality(settings.min_site_quality),
@@ -133,8 +132,11 @@ class _Solver:
         """What each entry alone says of its row's haplotype; nothing at a dropped site."""
         signs, blocks, means, slopes = self.haplotype
         kept_signs = signs * (blocks != DROPPED)
-        of_entries = (values[self.columns] for values in (kept_signs, means, slopes))
-        return own_message(self.evidence.leans, self.evidence.molecules, *of_entries)
+        own_slopes = slopes.take(2 * self.columns + self.matrix.entries["allele"])
+        leans, molecules = self.evidence.leans, self.evidence.molecules
+        return own_message(
+            leans, molecules, kept_signs[self.columns], means[self.columns], own_slopes
+        )
 
     def _chain(self) -> None:
         leans, holds = self.evidence.leans, self.evidence.holds

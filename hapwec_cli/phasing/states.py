@@ -22,13 +22,18 @@ _ONE_SEQUENCE = 0.98  # a lone sequence, but for a stray read in a hundred
 # How often the higher allele shows on the haplotype that carries it, and on the other one.
 _CLEAN = [(1.0, 0.0)]
 _MISREAD = [(0.7, 0.0), (1.0, 0.3), (0.83, 0.17), (1.0, 0.65)]
-_SOMATIC = [(0.33, 0.0), (0.1, 0.0)]
+_SOMATIC = [(0.5, 0.0), (0.33, 0.0), (0.2, 0.0), (0.1, 0.0), (0.04, 0.0)]
 _CARRIER, _OTHER = np.array(_CLEAN + _MISREAD + _SOMATIC).T
 _UNLINKED_MEANS = np.r_[-1, 1, 0, _UNEVEN, -_UNEVEN]  # homozygous twice, then noise
 
 MEANS = np.r_[np.tile(_CARRIER + _OTHER - 1, 2), _UNLINKED_MEANS]
 SLOPES = np.r_[_CARRIER - _OTHER, _OTHER - _CARRIER, np.zeros(len(_UNLINKED_MEANS))]
 STATES = len(MEANS)
+_IS_SOMATIC = np.zeros(STATES, bool)
+_IS_SOMATIC[: 2 * len(_CARRIER)] = np.tile(np.arange(len(_CARRIER)) >= len(_CLEAN + _MISREAD), 2)
+# Somatic calls belong to subclones, which may well share a haplotype and no read. So a read that
+# lacks such a call says nothing of its haplotype, whatever the odds of each call alone.
+LOWER_ALLELE_SLOPES = np.abs(SLOPES) * ~_IS_SOMATIC
 KINDS = np.select(
     [SLOPES > 0, SLOPES < 0, np.abs(MEANS) == 1], [HIGHER_FIRST, LOWER_FIRST, HOMOZYGOUS], NOISE
 )

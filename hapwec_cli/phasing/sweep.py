@@ -17,8 +17,10 @@ from hapwec_cli.phasing.levels import PHRED_PER_NAT, combine
 from hapwec_cli.phasing.site_posterior import Pileup, weigh_site
 from hapwec_cli.phasing.states import (
     HIGHER_FIRST,
+    HOMOZYGOUS,
     KIND_COUNT,
     KINDS,
+    LOWER_ALLELE_SLOPES,
     LOWER_FIRST,
     MEANS,
     SHARES,
@@ -32,6 +34,9 @@ from hapwec_cli.runtime.kernels import formula, helper, kernel, widen
 AS_PHASED, REVERSED = HIGHER_FIRST, LOWER_FIRST
 _WORTH_A_MOVE = 1e-3  # a smaller gain is rounding, and would flip an even choice to and fro
 _BEYOND_DOUBT = 1 - 1e-7  # no junction can hang on the falseness of a site as sure as this
+# False calls come in runs, whose small chances of being real must not add up to a haplotype. So a
+# call that looks homozygous is muted: it keeps just enough of a say to stay in its component.
+_MOST_HOMOZYGOUS, _MUTED = 0.5, 1e-4
 _SMALLEST_PRODUCT, _LARGEST_PRODUCT = 1e-100, 1e100
 
 
@@ -41,7 +46,7 @@ class Haplotype(NamedTuple):
     signs: np.ndarray  # 1 if the first haplotype has the higher allele, else -1
     blocks: np.ndarray
     means: np.ndarray
-    slopes: np.ndarray
+    slopes: np.ndarray  # (columns, 2): as heard by rows with the lower allele, and the higher
 
 
 class Beliefs(NamedTuple):
@@ -92,7 +97,7 @@ def sweep(
         bridges=np.full(count, np.inf),
     )
     messages = _Messages(
-        backward, forward, arriving, leaving, np.zeros(count), np.ones(count), np.empty(STATES)
+        backward, forward, arriving, leaving, np.zeros(count), np.ones(count), np.empty((2, STATES))
     )
     _pass_backward(matrix.entries, evidence, chains, haplotype, backward)
     _pass_forward(
@@ -121,7 +126,9 @@ def _pass_backward(
         if later != NO_ENTRY:
             column = entries[later].column
             lean, molecule = evidence.leans[later], evidence.molecules[later]
-            own = own_message(lean, molecule, signs[column], means[column], slopes[column])
+            own = own_message(
+                lean, molecule, signs[column], means[column], slopes[column, int(lean > 0)]
+            )
             backward[index] = chains.holds[later] * combine(own, backward[later])
 
 
@@ -191,10 +198,12 @@ def _send(
     beliefs: Beliefs,
 ) -> None:
     """Add the column to the forward messages, and weigh the joins that leave it."""
-    sign, mean, slope = haplotype.signs[column], haplotype.means[column], haplotype.slopes[column]
+    sign, mean = haplotype.signs[column], haplotype.means[column]
     turn = messages.turns[haplotype.blocks[column]]
     for index in range(start, end):
-        own = own_message(evidence.leans[index], evidence.molecules[index], sign, mean, slope)
+        lean = evidence.leans[index]
+        slope = haplotype.slopes[column, int(lean > 0)]
+        own = own_message(lean, evidence.molecules[index], sign, mean, slope)
         messages.forward[index] = combine(messages.arriving[index - start], own)
         agreement = messages.forward[index] * messages.backward[index]
         messages.leaving[index - start] = agreement
@@ -231,13 +240,16 @@ def _judge(
     states: np.ndarray, column: int, haplotype: Haplotype, verdict: np.ndarray, move: bool
 ) -> None:
     """Sum a column's posterior by kind, and with `move` take the likelier order."""
-    mean = slope = 0.0
+    mean = lower_slope = higher_slope = 0.0
     for state in range(STATES):
         verdict[KINDS[state]] += states[state]
         mean += states[state] * MEANS[state]
-        slope += states[state] * abs(SLOPES[state])
+        lower_slope += states[state] * LOWER_ALLELE_SLOPES[state]
+        higher_slope += states[state] * abs(SLOPES[state])
     haplotype.means[column] = mean
-    haplotype.slopes[column] = slope
+    volume = _MUTED if verdict[HOMOZYGOUS] > _MOST_HOMOZYGOUS else 1.0
+    haplotype.slopes[column, 0] = volume * lower_slope
+    haplotype.slopes[column, 1] = volume * higher_slope
     higher_first, lower_first = verdict[HIGHER_FIRST], verdict[LOWER_FIRST]
     if move and abs(higher_first - lower_first) > _WORTH_A_MOVE * lower_first:
         haplotype.signs[column] = 1 if higher_first > lower_first else -1

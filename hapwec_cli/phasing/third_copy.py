@@ -214,25 +214,36 @@ def _judge(
     cluster: _Cluster, segment: _Segment, counts: _Counts, typical_depth: float, sites: SiteEvidence
 ) -> int:
     """Whether the segment is a copy, or the whole cluster a subclone."""
-    copy = segment.log_odds
+    by_sites = segment.log_odds - segment.clip_evidence
+    by_reads = segment.clip_evidence
     subclone = _total(sites.for_subclone, cluster.flank_first, cluster.flank_last)
-    subclonal_segment = _total(sites.for_subclone, segment.first, segment.last)
     if counts.other_depth < _LEAST_ROWS:
-        copy = min(copy, segment.clip_evidence)
+        by_sites = min(by_sites, 0.0)
     if min(counts.other_depth, counts.depth - counts.other_depth) < _LEAST_ROWS:
-        subclone = subclonal_segment = 0.0
+        subclone = 0.0
     if typical_depth:
         # Poisson odds of the raised depth against the typical, halved since real depth varies more.
         by_depth = counts.depth * math.log(_COPY_DEPTH) - typical_depth * (_COPY_DEPTH - 1)
-        copy += min(by_depth / 2, _MOST_DEPTH_EVIDENCE)
-    if _SUBCLONE_PRIOR + subclone > max(_COPY_PRIOR + copy, 0.0):
+        by_reads += min(by_depth / 2, _MOST_DEPTH_EVIDENCE)
+    copy = _COPY_PRIOR + by_sites + by_reads
+    if _SUBCLONE_PRIOR + subclone > max(copy, 0.0):
         return SUBCLONE
     # Beside a copy, each haplotype sees two others too. The copy is the furthest from REF.
     clipped_at_both_ends = segment.clip_evidence > _MOST_CLIP_EVIDENCE
     furthest = counts.private_sites * (4 if clipped_at_both_ends else 1) > counts.split_sites
-    likeliest = _COPY_PRIOR + copy > max(_SUBCLONE_PRIOR + subclonal_segment, 0.0)
     enough = counts.private_sites >= _LEAST_PRIVATE_SITES
-    return THIRD_COPY if furthest and likeliest and enough else HAPLOTYPE
+    likeliest = copy > max(_beside_subclone(cluster, segment, sites.for_beside_subclone), 0.0)
+    return THIRD_COPY if likeliest and furthest and enough else HAPLOTYPE
+
+
+@helper
+def _beside_subclone(cluster: _Cluster, segment: _Segment, log_odds: np.ndarray) -> float:
+    """The rival of a copy: a subclone of the other haplotype, that may reach into either flank."""
+    first = max(segment.first - LONGEST_PAUSE, cluster.flank_first)
+    last = min(segment.last + LONGEST_PAUSE, cluster.flank_last)
+    left = max(_total(log_odds, first, segment.first), 0.0)
+    right = max(_total(log_odds, segment.last, last), 0.0)
+    return _SUBCLONE_PRIOR + left + _total(log_odds, segment.first, segment.last) + right
 
 
 @helper

@@ -18,6 +18,7 @@ from hapwec_cli.phasing.states import (
     FIRST_LONE_SHARE,
     FIRST_PRIORS,
     LONE_SEQUENCE,
+    LOWER_ALLELE_SLOPES,
     MEANS,
     SHARES,
     SLOPES,
@@ -26,7 +27,8 @@ from hapwec_cli.phasing.states import (
 from hapwec_cli.phasing.sweep import Haplotype, sweep
 
 EVEN_ONLY = np.where(SHARES == 0, 1, 1e-200)
-PRIORS = FIRST_PRIORS._replace(shares=EVEN_ONLY)
+# Without the somatic states, whose messages are on purpose weaker than the likelihood's.
+PRIORS = SitePriors(FIRST_PRIORS.states * (LOWER_ALLELE_SLOPES == np.abs(SLOPES)), EVEN_ONLY)
 CLEAN_ONLY = SitePriors((np.abs(SLOPES) == 1) * np.full(PRIORS.states.shape, 0.5), EVEN_ONLY)
 
 
@@ -55,7 +57,7 @@ def log_likelihood(matrix, leans, holds, means, slopes):
 
 def swept(matrix, leans, holds, signs, priors, move, blocks=None):
     blocks = np.zeros(len(signs), np.int32) if blocks is None else blocks
-    haplotype = Haplotype(signs, blocks, np.zeros(len(signs)), np.ones(len(signs)))
+    haplotype = Haplotype(signs, blocks, np.zeros(len(signs)), np.ones((len(signs), 2)))
     evidence = stated_evidence(matrix)._replace(leans=leans, holds=holds)
     chains = chain_rows(matrix.entries, leans, holds, blocks)
     return sweep(matrix, evidence, chains, priors, haplotype, move)
@@ -87,13 +89,15 @@ def test_a_sites_posterior_is_prior_times_likelihood(seed):
         posterior = np.array(weights) / sum(weights)
         assert beliefs.states[site] == pytest.approx(posterior)
         means[site], slopes[site] = posterior @ MEANS, signs[site] * posterior @ np.abs(SLOPES)
+        slopes[site] *= 1e-4 if posterior[np.abs(MEANS) == 1].sum() > 0.5 else 1
 
 
 @pytest.mark.parametrize("seed", range(8))
 def test_at_an_uneven_site_states_and_shares_are_summed_over_each_rows_haplotype(seed):
     rng = np.random.default_rng(seed)
-    reads = np.outer(np.where(np.arange(45) < seed, 1, -1), [1, -1])
-    reads[rng.random(45) < 0.4, 1] = 0
+    depth = 45 + 100 * (seed % 2)
+    reads = np.outer(np.where(np.arange(depth) < seed, 1, -1), [1, -1])
+    reads[rng.random(depth) < 0.4, 1] = 0
     matrix = dense_matrix(reads, np.full(reads.shape, 20))
     leans = (2.0 * matrix.entries["allele"] - 1) * rng.uniform(0.6, 0.99, len(matrix.entries))
     signs = np.array([1, -1], np.int8)
@@ -101,7 +105,7 @@ def test_at_an_uneven_site_states_and_shares_are_summed_over_each_rows_haplotype
     joint = np.ones((len(SHARES), len(MEANS))) * FIRST_PRIORS.states[0]
     joint[FIRST_LONE_SHARE:] = FIRST_PRIORS.states[LONE_SEQUENCE]
     joint *= FIRST_PRIORS.shares[:, None]
-    for lean, side in zip(leans[:45], beliefs.sides[:45], strict=True):
+    for lean, side in zip(leans[:depth], beliefs.sides[:depth], strict=True):
         joint *= sum(
             (1 + SHARES[:, None] * h) * (1 + side * h) * (1 + lean * (MEANS + SLOPES * h))
             for h in (-1, 1)

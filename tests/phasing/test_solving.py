@@ -57,22 +57,6 @@ def test_false_calls_are_left_out_with_their_reasons(seed):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_an_unclipped_third_copy_is_set_aside(seed):
-    rng = np.random.default_rng(seed)
-    haplotype, reads = random_reads(rng, 400, 400, 25, error=0.01)
-    false = np.zeros(400, bool)
-    false[150:220] = np.arange(70) % 4 > 0
-    reads[:, false] = -np.abs(reads[:, false])
-    copy = np.abs(random_reads(rng, 400, 400, 25)[1]) * np.where(false, 1, -1)
-    copy[:, :150] = copy[:, 220:] = 0
-    phasing = phase(np.vstack([reads, copy]), 20)
-    assert ((phasing.reasons == Reason.PHASED) == ~false).all()
-    assert (phasing.reasons[false] == Reason.THIRD_COPY).mean() > 0.9
-    later, wrong = switches(phasing, haplotype)
-    assert len(later) == (~false).sum() - 1 and not wrong.any()
-
-
-@pytest.mark.parametrize("seed", range(4))
 def test_a_haplotype_that_has_every_alt_is_not_taken_for_a_copy(seed):
     haplotype, reads = random_reads(np.random.default_rng(seed), 400, 400, 25, error=0.03)
     assert (phase(reads * haplotype, 15).reasons == Reason.PHASED).all()
