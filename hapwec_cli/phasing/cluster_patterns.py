@@ -44,6 +44,7 @@ _FALSE_SHARES = np.array([0.1, 0.25])[:, None, None, None]  # of substitutions, 
 _PATTERNS = (1 - _FALSE_SHARES) * _TRUE_SITES + _FALSE_SHARES * _FALSE_SITES
 
 _ODD_ROW = 0.5  # one row may be a chimera, which would look like a haplotype at site after site
+_SUREST_VOTE = 0.99  # a subclone leaves its haplotype only where a site is misread altogether
 _INDEPENDENT_DISTANCE = 100  # nearer sites may share one misalignment, and count for less
 
 
@@ -134,4 +135,4 @@ def _kinship_odds(
         row = matrix.entries[index].row
         if tracing.memberships[row] < 0:
             kinships[row] = tempered(combine(kinships[row], kin_allele * tempered(leans[index])))
-    return 1 + tempered(vote)
+    return 1 + min(max(vote, -_SUREST_VOTE), _SUREST_VOTE)

@@ -13,11 +13,11 @@ _WORST_ERROR = 0.49  # just short of a toss-up, so that a rate learned from it c
 _CHANCE_OF_PHRED = 10.0 ** (np.arange(256) / -10)
 _CHANCE_OF_PHRED_ODDS = _CHANCE_OF_PHRED / (1 + _CHANCE_OF_PHRED)
 
-# By context. No base quality shows the errors of PCR or of placing a gap, which slippage makes
-# about three times as common with each step towards a long repeat.
-_HIDDEN_ERROR = np.array([0.001, 0.003, 0.01, 0.03])
+# By context. No base quality shows the errors of PCR or of placing a gap, which slippage makes more
+# common in a repeat. In a long one, the calls' own qualities already allow for the rest of it.
+_HIDDEN_ERROR = np.array([0.001, 0.003, 0.01, 0.01])
 # By context, as a multiple of the read's own rate of gaps, most of which lie in repeats.
-_ERROR_PER_GAP = np.array([0.1, 0.5, 1.5, 3.0])
+_ERROR_PER_GAP = np.array([0.1, 0.5, 1.5, 1.5])
 
 
 @formula

@@ -47,27 +47,42 @@ def _join(
     roots: np.ndarray,
     signs: np.ndarray,
 ) -> None:
-    trees, _, upward, order, parents, depths, jumps = forest
+    """`cuts` gathers, for each column, the support across the link to its parent."""
     children = _grow(links, needed, forest)
-    for back in range(children):
-        child = order[children - 1 - back]
-        parent, jump = parents[child], jumps[parents[child]]
-        even = depths[parent] - depths[jump] == depths[jump] - depths[jumps[jump]]
-        depths[child], jumps[child] = depths[parent] + 1, jumps[jump] if even else parent
-        signs[child] = signs[parent] if links.odds[upward[child]] > 0 else -signs[parent]
+    order, parents = forest.order, forest.parents
+    for index in range(children - 1, -1, -1):
+        child = order[index]
+        _hang(forest, child)
+        agrees = links.odds[forest.upward[child]] > 0
+        signs[child] = signs[parents[child]] if agrees else -signs[parents[child]]
+
+    # A link crosses every cut on the path between its ends. So add it at both ends, take it out
+    # twice where the paths meet, and sum over each subtree.
     for link in range(len(needed)):
         one, other = widen(links.first[link]), widen(links.second[link])
-        if find_root(trees, one) == find_root(trees, other):
+        if find_root(forest.trees, one) == find_root(forest.trees, other):
             support = links.odds[link] * signs[one] * signs[other]
             cuts[one] += support
             cuts[other] += support
             cuts[_common_ancestor(forest, one, other)] -= 2 * support
-    for index in range(children):
-        cuts[parents[order[index]]] += cuts[order[index]]
-    for back in range(children):
-        child = order[children - 1 - back]
-        if cuts[child] >= needed[upward[child]]:
+    for child in order[:children]:
+        cuts[parents[child]] += cuts[child]
+
+    for index in range(children - 1, -1, -1):
+        child = order[index]
+        if cuts[child] >= needed[forest.upward[child]]:
             roots[child] = roots[parents[child]]
+
+
+@helper
+def _hang(forest: _Forest, child: int) -> None:
+    """Set a child's depth and jump from its parent's: skew-binary jump pointers."""
+    depths, jumps = forest.depths, forest.jumps
+    parent = forest.parents[child]
+    jump = jumps[parent]
+    equal_strides = depths[parent] - depths[jump] == depths[jump] - depths[jumps[jump]]
+    depths[child] = depths[parent] + 1
+    jumps[child] = jumps[jump] if equal_strides else parent
 
 
 @helper
@@ -86,14 +101,18 @@ def _grow(links: Links, needed: np.ndarray, forest: _Forest) -> int:
                 degrees[end] += 1
                 upward[end] ^= link
     children = 0
-    for leaf in range(len(trees)):
+    for column in range(len(trees)):
+        leaf = column
         while degrees[leaf] == 1:
             link = upward[leaf]
             parent = links.first[link] + links.second[link] - leaf
-            parents[leaf], order[children], degrees[leaf] = parent, leaf, 0
+            parents[leaf] = parent
+            order[children] = leaf
+            children += 1
+            degrees[leaf] = 0
             degrees[parent] -= 1
             upward[parent] ^= link
-            leaf, children = parent, children + 1
+            leaf = parent
     return children
 
 

@@ -14,6 +14,7 @@ from hapwec_cli.phasing.evidence_model import FIRST_RATES, scaled_evidence, stat
 from hapwec_cli.phasing.learning import learn_factors, learn_site_priors
 from hapwec_cli.phasing.levels import first_level
 from hapwec_cli.phasing.multilevel import solve_multilevel
+from hapwec_cli.phasing.outcome import drop_lone_sites, later_of_shared_starts
 from hapwec_cli.phasing.qualities import odds_of_quality
 from hapwec_cli.phasing.states import HOMOZYGOUS, NOISE, SUBCLONAL
 from hapwec_cli.phasing.sweep import REVERSED, Beliefs, Haplotype, own_message, sweep
@@ -155,22 +156,13 @@ class _Solver:
         self.haplotype.blocks[columns] = DROPPED
 
     def _drop_shared_starts(self) -> None:
-        """A block is named by its first position, so two may not start at the same one."""
-        blocks = self.haplotype.blocks
-        numbers, firsts, sizes = np.unique(blocks, return_index=True, return_counts=True)
-        firsts = np.sort(firsts[(numbers != DROPPED) & (sizes > 1)])
-        second = firsts[1:][np.diff(self.matrix.columns["locus"][firsts]) == 0]
-        self.reasons[second], blocks[second] = Reason.WEAK_LINK, DROPPED
+        columns = later_of_shared_starts(self.matrix, self.haplotype.blocks)
+        self.reasons[columns] = Reason.WEAK_LINK
+        self.haplotype.blocks[columns] = DROPPED
 
     def _result(self, sites: np.ndarray, junctions: np.ndarray) -> Phasing:
         (signs, blocks, _, _), reasons = self.haplotype, self.reasons
-        alone = np.bincount(blocks + 1)[blocks + 1] == 1
-        reasons[(reasons == Reason.PHASED) & alone] = Reason.WEAK_LINK
-        rows = self.matrix.entries["row"]
-        linked = np.zeros(len(blocks), bool)
-        linked[self.columns[np.bincount(rows)[rows] > 1]] = True
-        reasons[(reasons == Reason.WEAK_LINK) & ~linked] = Reason.NO_LINK
-        blocks[reasons != Reason.PHASED] = DROPPED
+        drop_lone_sites(self.matrix, blocks, reasons)
         cut_blocks(blocks, np.zeros(len(blocks), bool))
         # The first haplotype starts each block with the lower allele.
         first = (signs != signs[blocks]).astype(np.uint8)

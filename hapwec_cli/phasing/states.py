@@ -69,12 +69,15 @@ def _spread(chance: float, count: int) -> np.ndarray:
 
 
 # Where learning starts. Callers and reads both fail more often in repeats.
+_AT_SUBSTITUTIONS = _state_priors(homozygous=0.03, noise=0.02, misread=0.01)
+_AT_INDELS = _state_priors(homozygous=0.045, noise=0.045, misread=0.06)
+_AT_REPEATS = _state_priors(homozygous=0.05, noise=0.1, misread=0.1)
 _STATE_PRIORS = np.array(
     [
-        _state_priors(homozygous=0.03, noise=0.02, misread=0.01),
-        _state_priors(homozygous=0.045, noise=0.045, misread=0.06),
-        _state_priors(homozygous=0.05, noise=0.1, misread=0.1),
-        _state_priors(homozygous=0.09, noise=0.2, misread=0.15),
+        _AT_SUBSTITUTIONS,
+        _AT_INDELS,
+        _AT_REPEATS,
+        _AT_REPEATS,
         (np.abs(SLOPES) == 1) / 2,
         (KINDS == HOMOZYGOUS) / 2,
     ]

@@ -124,6 +124,8 @@ def test_a_third_copy_is_set_aside(private_share, layout, seed):
         return sequence * ((starts <= bases) & (bases < starts + 15))
 
     ours = [reads_of(np.where(false, -1, side * haplotype)) for side in (1, -1)]
+    if layout == "tandem":  # its haplotype's reads of the first copy run into the second
+        ours[0][np.ix_(ours[0][:, inside].any(1), ~inside & (np.arange(700) > 200))] = 0
     near = np.abs(bases - bases[inside].mean()) < 20
     beyond = {
         "clipped": 0,
