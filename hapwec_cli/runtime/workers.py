@@ -5,11 +5,22 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Self, TypeVar
 
+import numpy as np
+
 from hapwec_cli.errors import require_range
 from hapwec_cli.runtime.host import available_cores
 
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
+
+
+def _keep_freed_memory() -> None:
+    """Freed buffers go back to the system, and faulting them in again costs a tenth of a run.
+
+    glibc keeps twice as much as the largest block that it has seen freed, if that is under 32 MB:
+    see M_MMAP_THRESHOLD in mallopt(3). This block is never touched, and so costs nothing.
+    """
+    np.empty(31 << 20, np.uint8)
 
 
 class Workers:
@@ -19,6 +30,7 @@ class Workers:
         if threads is not None:
             require_range("threads", threads, 1, 1024)
         self.threads = int(threads or available_cores())
+        _keep_freed_memory()
         self._pool = ThreadPoolExecutor(self.threads)
 
     def __enter__(self) -> Self:

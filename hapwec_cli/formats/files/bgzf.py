@@ -24,7 +24,7 @@ MAX_PAYLOAD = 0xFF00  # leaves room for data that does not compress
 OFFSET_BITS = 16  # a virtual offset is (block's place in the file << 16) | place in the block
 _MAGIC, _SIZE_FIELD = 0x04088B1F, 0x00024342
 _FIXED_HEADER, _TRAILER = 12, 8
-_RUN_BYTES = 1 << 21  # of content: enough to outweigh Python's share, and it stays in the cache
+_RUN_BYTES = 5 << 20  # of content: enough to outweigh Python's share, and it stays in the cache
 _USUAL_RATIO = 8  # of content to stored bytes; runs of blocks that hold more are split
 
 # Called from a kernel, the libdeflate inside the wheel fills our buffer directly and never waits
