@@ -37,7 +37,7 @@ _MOST_DOUBT = 0.01  # that other rows may leave of a junction, for a join to be 
 _SETTLED = 1 - 1e-7  # so sure of a site that no one row matters
 
 
-class _Failures(NamedTuple):
+class Failures(NamedTuple):
     """By class."""
 
     found: np.ndarray
@@ -53,11 +53,11 @@ def learn_factors(
     rates: Rates,
 ) -> Rates:
     """One step towards the likeliest rates, drawn to the stated ones where data are few."""
-    calls = _Failures(*np.zeros((2, rates.call_factors.size)))
-    joins = _Failures(*np.zeros((2, rates.join_factors.size)))
+    calls = Failures(*np.zeros((2, rates.call_factors.size)))
+    joins = Failures(*np.zeros((2, rates.join_factors.size)))
     _count_failures(matrix, evidence, chains, haplotype, beliefs, calls, joins)
-    call_factors = _next_factors(calls, rates.call_factors, GUESSED_CALLS)
-    join_factors = _next_factors(joins, rates.join_factors, GUESSED_JOINS)
+    call_factors = next_factors(calls, rates.call_factors, GUESSED_CALLS)
+    join_factors = next_factors(joins, rates.join_factors, GUESSED_JOINS)
     call_factors[UNLEARNED_CALLS] = join_factors[UNLEARNED_JOINS] = 1
     return Rates(call_factors, join_factors, rates.site_priors)
 
@@ -76,7 +76,7 @@ def learn_site_priors(evidence: Evidence, beliefs: Beliefs) -> SitePriors:
     return SitePriors(states / states.sum(1, keepdims=True), shares / shares.sum())
 
 
-def _next_factors(failures: _Failures, factors: np.ndarray, guessed: list[int]) -> np.ndarray:
+def next_factors(failures: Failures, factors: np.ndarray, guessed: list[int]) -> np.ndarray:
     """Failures found over those stated. A class with few leans on the others of its family."""
     found = np.maximum(failures.found, 0).reshape(factors.shape)
     stated = failures.expected.reshape(factors.shape) / factors
@@ -93,8 +93,8 @@ def _count_failures(
     chains: Chains,
     haplotype: Haplotype,
     beliefs: Beliefs,
-    calls: _Failures,
-    joins: _Failures,
+    calls: Failures,
+    joins: Failures,
 ) -> None:
     """A row that alone decides a phase always agrees with it, so only other rows judge it."""
     entries, verdicts = matrix.entries, beliefs.verdicts
@@ -116,18 +116,20 @@ def _count_failures(
             else:
                 true_allele = _allele_without(beliefs.states[column], lean, side)
             fit = true_allele if lean > 0 else -true_allele
-            _tally(calls, widen(evidence.call_classes[index]), abs(lean), fit)
+            tally_failure(calls, widen(evidence.call_classes[index]), abs(lean), fit)
 
             if earlier != NO_ENTRY and earlier == entries[index].previous:
                 agreement, hold = beliefs.agreements[index], chains.holds[index]
                 both_doubts = doubt + verdicts[entries[earlier].column, REVERSED]
                 # The join's own odds, (1 + agreement) / (1 - agreement), are taken out again.
                 if both_doubts * (1 + agreement) < _MOST_DOUBT * (1 - agreement):
-                    _tally(joins, widen(evidence.join_classes[index]), hold, agreement / hold)
+                    tally_failure(
+                        joins, widen(evidence.join_classes[index]), hold, agreement / hold
+                    )
 
 
 @helper
-def _tally(failures: _Failures, of_class: int, claimed: float, fit: float) -> None:
+def tally_failure(failures: Failures, of_class: int, claimed: float, fit: float) -> None:
     """Add one event that holds with the lean `claimed`, and with `fit` by all other evidence.
 
     Fisher scoring: disagreements beyond those that the doubt in `fit` explains, by their weight.
