@@ -65,24 +65,36 @@ def _candidates(sites: Sites, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarra
     starts = loci + ((table["prefix"] > 0) | (structure > 0))
     spans = np.where(structure == REPEAT, table["end"] - table["position"], table["ref_length"])
     ends = np.maximum(loci + spans, starts + 1)
-    # Callers disagree on where a large change lies, and may put a copy at either end of its source.
-    rough = (structure > 0) | (np.abs(gains) >= SIZE_RATIO * SMALLEST_ROUGH_CALL)
-    furthest = np.maximum(ends, loci + rough * (np.maximum(gains, 0) + BREAKPOINT_DISTANCE))
-    pairs, one = [np.empty((2, 0), np.int64)], np.arange(len(chosen))
-    for distance in range(1, _MOST_PARTNERS + 1):
-        one = one[one + distance < len(chosen)]
-        one = one[loci[one + distance] < furthest[one]]
-        if not len(one):
-            break
-        other = one + distance
-        meeting = overlap(starts[one], ends[one], starts[other], ends[other])
+    one, other = _pairs_within(loci, ends)
+    meeting = overlap(starts[one], ends[one], starts[other], ends[other])
+    pairs = [np.array([one, other])[:, meeting]]
+    if structure.any():
+        # Callers disagree on a large change's position, and put a copy at either end of its source.
+        rough = np.flatnonzero(
+            (structure > 0) | (np.abs(gains) >= SIZE_RATIO * SMALLEST_ROUGH_CALL)
+        )
+        furthest = loci + np.maximum(gains, 0) + BREAKPOINT_DISTANCE
+        one, other = rough[_pairs_within(loci[rough], furthest[rough])]
         smaller, larger = np.sort(np.abs([gains[one], gains[other]]), 0)
         alike = (gains[one] * gains[other] > 0) & (smaller >= SIZE_RATIO * larger)
         alike &= (structure[one] > 0) | (structure[other] > 0)
         alike |= (structure[one] == REARRANGED) & (structure[other] == REARRANGED)
-        pairs.append(np.array([one, other])[:, meeting | alike])
+        pairs.append(np.array([one, other])[:, alike])
     first, second = chosen[np.concatenate(pairs, 1)]
     return first, second
+
+
+def _pairs_within(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Each of some sorted ranges, with each later one that starts inside it."""
+    own = np.arange(len(starts))
+    counts = np.minimum(np.searchsorted(starts, ends) - own - 1, _MOST_PARTNERS)
+    firsts = np.repeat(own, counts)
+    return np.array([firsts, _runs(own + 1, counts)])
+
+
+def _runs(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The ranges of these starts and lengths, one after another."""
+    return np.arange(counts.sum()) + np.repeat(starts - np.cumsum(counts) + counts, counts)
 
 
 @kernel
@@ -131,7 +143,7 @@ def _find_twins(table: np.ndarray, pairs: Clashes, seen: np.ndarray) -> Twins:
     fits &= np.take_along_axis(other["copies"], match, 1) == one["copies"]
     fits &= ~np.take_along_axis(clashing, match[:, :, None], 2)[:, :, 0]
     twin &= (fits | ~exists).all(1) & (one["ploidy"] == other["ploidy"])
-    twin &= (_is_alt(one) & np.take_along_axis(_is_alt(other), match, 1)).any(1)
+    twin &= (is_alt(one) & np.take_along_axis(is_alt(other), match, 1)).any(1)
     merits = [
         count * np.where((site["file"] == 0) & (site["structure"] == 0), _SMALL_CALL_FAVOUR, 1)
         for count, site in zip(clear, (one, other), strict=True)
@@ -143,7 +155,8 @@ def _find_twins(table: np.ndarray, pairs: Clashes, seen: np.ndarray) -> Twins:
     return Twins(followers, leaders[twin][unique], alleles[twin][unique])
 
 
-def _is_alt(table: np.ndarray) -> np.ndarray:
+def is_alt(table: np.ndarray | np.void) -> np.ndarray:
+    """For each allele of each site, whether it is neither REF nor `*`."""
     return (table["numbers"] > 0) & (table["lengths"] > 0)
 
 
@@ -156,7 +169,7 @@ def _count_together(
         starts = np.searchsorted(observed, sites)
         counts = np.searchsorted(observed, sites, "right") - starts
         pairs = np.repeat(np.arange(len(sites)), counts)
-        own = seen.take(np.arange(len(pairs)) + (starts - np.cumsum(counts) + counts)[pairs])
+        own = seen.take(_runs(starts, counts))
         sides.append((own["molecule"] + pairs * _ODD, pairs, own["allele"]))
         clear.append(np.bincount(pairs, own["quality"] >= _CLEAR_QUALITY, len(sites)))
     (keys, pairs, alleles), (other_keys, _, other_alleles) = sides

@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from hapwec_cli.evidence.overlaps import Clashes, Twins, find_overlaps
+from hapwec_cli.evidence.overlaps import Clashes, Twins, find_overlaps, is_alt
 from hapwec_cli.evidence.site_store import Group, unphased
+from hapwec_cli.evidence.sites import RESIZED
 from hapwec_cli.evidence.stretches import Stretch
+from hapwec_cli.model.changes import BREAKPOINT_DISTANCE
 from hapwec_cli.model.loci import locus_at
 from hapwec_cli.model.matrix import MAX_QUALITY
 from hapwec_cli.model.phase import NO_JUNCTION, Evidence, Reason
@@ -24,7 +26,8 @@ class Overlaps:
         )
 
     def settle(self) -> None:
-        if len(self._twins.followers) or len(self._clashes.first):
+        large = len(_long_deletions(self._group, self._sites))
+        if len(self._twins.followers) or len(self._clashes.first) or large:
             _settle(self._group, self._sites, self._twins, self._clashes)
 
 
@@ -32,7 +35,7 @@ def _settle(group: Group, chosen: np.ndarray, twins: Twins, clashes: Clashes) ->
     _follow(group.phases, twins)
     rows, blocks = _by_block(group, chosen)
     _hand_junctions_on(group.phases, rows, twins)
-    losers = np.isin(rows, _losers(group, clashes))
+    losers = np.isin(rows, _losers(group, clashes) + _refuted_deletions(group, chosen))
     junctions, evidence = group.phases["junction_quality"], group.phases["junction_evidence"]
     for at in np.flatnonzero(losers[:-1] & (blocks[1:] == blocks[:-1])).tolist():
         junctions[rows[at + 1]] = min(junctions[rows[at]], junctions[rows[at + 1]])
@@ -91,6 +94,34 @@ def _losers(group: Group, clashes: Clashes) -> list[int]:
         if phased and one["phase_set"] == other["phase_set"] and on_one:
             losers.add(first if one["site_quality"] < other["site_quality"] else second)
     return list(losers)
+
+
+def _long_deletions(group: Group, chosen: np.ndarray) -> np.ndarray:
+    """Those of the sites that delete bases wherever their true breakpoints are."""
+    table = group.sites.table
+    long = chosen[table["gain"][chosen] < -2 * BREAKPOINT_DISTANCE]
+    return long[(table["structure"][long] == RESIZED) & (table["allele_count"][long] == 2)]
+
+
+def _refuted_deletions(group: Group, chosen: np.ndarray) -> list[int]:
+    """The deletions whose own haplotype has ALT alleles inside them that together are surer.
+
+    Reads that jump, as at an insertion of sequence from elsewhere, give such calls.
+    """
+    table, phases, loci = group.sites.table, group.phases, group.sites.loci[chosen]
+    refuted = []
+    for deletion in _long_deletions(group, chosen).tolist():
+        site, phase, start = table[deletion], phases[deletion], group.sites.loci[deletion]
+        bounds = start + BREAKPOINT_DISTANCE, start - site["gain"] - BREAKPOINT_DISTANCE
+        inside = chosen[slice(*np.searchsorted(loci, bounds))]
+        inside = inside[phases["phase_set"][inside] == phase["phase_set"]]
+        alts = np.take_along_axis(is_alt(table[inside]), phases["alleles"][inside], 1)
+        deleted = is_alt(site)[phase["alleles"][: site["ploidy"]]]
+        against = inside[alts[:, np.flatnonzero(deleted)].any(1)]
+        phased = phase["reason"] == Reason.PHASED
+        if phased and phases["site_quality"][against].sum() > phase["site_quality"]:
+            refuted.append(deletion)
+    return refuted
 
 
 def _name_blocks(group: Group, rows: np.ndarray, blocks: np.ndarray) -> None:

@@ -82,7 +82,8 @@ class SiteStore:
         self.add_file(vcf, columns)
 
     def add_file(self, vcf: Vcf, columns: Sequence[int]) -> None:
-        file, runs = CallFile(vcf, columns), defaultdict(list)
+        file = CallFile(vcf, columns)
+        runs: dict[str, list[_Run]] = defaultdict(list)
         slot_of_column = vcf.slots(columns)
         # Callers of structural variants give even their smaller calls only roughly.
         rough = ("INFO", "SVTYPE") in vcf.header.declarations

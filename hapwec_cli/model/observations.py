@@ -1,6 +1,11 @@
 """What one alignment shows at one site."""
 
+import math
+
 import numpy as np
+
+from hapwec_cli.model.matrix import MAX_QUALITY
+from hapwec_cli.runtime.kernels import helper
 
 NO_BARCODE = 0
 SHORT_FRAGMENT = 1_000  # the longest insert of an ordinary library of paired reads
@@ -35,3 +40,16 @@ OBSERVATION = np.dtype(
     align=True,
 )
 ERROR_OF_QUALITY = 10.0 ** (np.arange(256) / -10)
+IMPOSSIBLE = 1e-300  # the least likelihood, so that any two have a ratio
+
+
+@helper
+def likeliest(likelihoods: np.ndarray) -> tuple[int, int]:
+    """The allele, and its phred odds against the next."""
+    best, runner_up = 0, IMPOSSIBLE
+    for allele in range(1, len(likelihoods)):
+        runner_up = max(runner_up, min(likelihoods[allele], likelihoods[best]))
+        if likelihoods[allele] > likelihoods[best]:
+            best = allele
+    phred = 10 * math.log10(max(likelihoods[best] / runner_up, 1.0))
+    return best, int(min(phred, MAX_QUALITY) + 0.5)

@@ -1,6 +1,5 @@
 """Calling the allele that each snippet shows."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from hapwec_cli.errors import HapwecError
 from hapwec_cli.evidence.reads.realignment import Read, new_read, read_off, realign
 from hapwec_cli.evidence.reads.slippage import (
+    NO_TEMPLATE,
     Slippage,
     learn_slippage,
     length_likelihoods,
@@ -24,11 +24,10 @@ from hapwec_cli.evidence.reads.templates import (
 )
 from hapwec_cli.evidence.sites import Sites
 from hapwec_cli.evidence.structural.calling import call_structures
-from hapwec_cli.model.matrix import LONG_REPEAT, MAX_PLOIDY, MAX_QUALITY
-from hapwec_cli.model.observations import OBSERVATION
+from hapwec_cli.model.matrix import LONG_REPEAT, MAX_PLOIDY
+from hapwec_cli.model.observations import IMPOSSIBLE, OBSERVATION, likeliest
 from hapwec_cli.runtime.kernels import Row, helper, kernel
 
-_IMPOSSIBLE = 1e-300  # the least likelihood, so that any two have a ratio
 _DELETED_QUALITY = 20  # a long gap is seldom an error, but in a repeat it may be misplaced
 
 
@@ -140,7 +139,7 @@ def _call_site(
             continue
         if not (lone_base and read_off(snippet, observation, work.templates, likelihoods)):
             _weigh_alleles(snippet, observation, site, span, templates, work)
-        observation.allele, observation.quality = _likeliest(likelihoods)
+        observation.allele, observation.quality = likeliest(likelihoods)
 
 
 @helper
@@ -152,31 +151,22 @@ def _weigh_alleles(
     by_template, by_allele = work.by_template[:templates], work.by_allele[:alleles]
     realign(snippet, observation, width, span, work.templates, work.read, by_template)
     for allele in range(alleles):
-        by_allele[allele] = _IMPOSSIBLE
+        by_allele[allele] = IMPOSSIBLE
     for template in range(templates):
         by_allele[template % alleles] = max(by_allele[template % alleles], by_template[template])
+    if span.context != LONG_REPEAT:
+        return
+    # If the repeat outruns the window, realignment sees no end to it, and length alone decides.
+    open_ended = span.end >= width
+    best = NO_TEMPLATE if open_ended else likeliest(by_template)[0]
     by_length = work.by_length[:alleles]
-    if span.context != LONG_REPEAT or not length_likelihoods(
-        snippet, observation, site, span, templates, work.templates, work.slippage, by_length
+    if not length_likelihoods(
+        snippet, observation, site, span, templates, best, work.templates, work.slippage, by_length
     ):
         return
-    best, _ = _likeliest(by_allele)
     for allele in range(alleles):
-        if span.end >= width:  # the repeat outruns the window, so realignment sees no end to it
+        if open_ended:
             by_allele[allele] = by_length[allele]
-        elif site.lengths[allele] != site.lengths[best]:
-            # Slippage may have made the best allele's sequence out of this one's.
-            slipped = by_allele[best] * min(by_length[allele] / by_length[best], 1.0)
+        else:  # slippage may have made the best template out of one of this allele's
+            slipped = by_template[best] * min(by_length[allele] / by_length[best % alleles], 1.0)
             by_allele[allele] = max(by_allele[allele], slipped)
-
-
-@helper
-def _likeliest(likelihoods: np.ndarray) -> tuple[int, int]:
-    """The allele, and its phred odds against the next."""
-    best, runner_up = 0, _IMPOSSIBLE
-    for allele in range(1, len(likelihoods)):
-        runner_up = max(runner_up, min(likelihoods[allele], likelihoods[best]))
-        if likelihoods[allele] > likelihoods[best]:
-            best = allele
-    phred = 10 * math.log10(likelihoods[best] / runner_up)
-    return best, int(min(phred, MAX_QUALITY) + 0.5)

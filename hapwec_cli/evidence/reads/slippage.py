@@ -15,6 +15,7 @@ from hapwec_cli.evidence.reads.templates import Span, Templates
 from hapwec_cli.model.observations import ERROR_OF_QUALITY
 from hapwec_cli.runtime.kernels import Row, helper, widen
 
+NO_TEMPLATE = -1
 _FLANK = 3  # bases in which an aligner may also put the repeat's gaps
 _LARGEST_ERROR = 40
 _STRAY = 1e-4  # the chance of each length for a read that is misaligned
@@ -71,7 +72,7 @@ def learn_slippage(
         weights[step, shift] = _STEP_PRIORS[step] * _SHIFT_PRIORS[shift]
     for observation in seen:
         snippet = pool[observation.snippet : observation.snippet + observation.length]
-        if _weigh_length(snippet, observation, site, span, templates, work, slippage):
+        if _weigh_length(snippet, observation, site, span, templates, NO_TEMPLATE, work, slippage):
             total = 0.0
             for step, shift in np.ndindex(weights.shape):
                 weights[step, shift] *= slippage.fits[step, shift]
@@ -87,12 +88,16 @@ def length_likelihoods(
     site: Row,
     span: Span,
     templates: int,
+    best: int,
     work: Templates,
     slippage: Slippage,
     likelihoods: np.ndarray,
 ) -> bool:
-    """Fill in each allele's likelihood by length alone, if the snippet spans the repeat."""
-    if not _weigh_length(snippet, observation, site, span, templates, work, slippage):
+    """Fill in each allele's likelihood by length alone, if the snippet spans the repeat.
+
+    Templates that are as long as the `best` one differ from it in their bases, and are left out.
+    """
+    if not _weigh_length(snippet, observation, site, span, templates, best, work, slippage):
         return False
     for allele in range(len(likelihoods)):
         total = 0.0
@@ -110,6 +115,7 @@ def _weigh_length(
     site: Row,
     span: Span,
     templates: int,
+    best: int,
     work: Templates,
     slippage: Slippage,
 ) -> bool:
@@ -127,8 +133,12 @@ def _weigh_length(
     for allele in range(site.allele_count):
         error = _LARGEST_ERROR
         for template in range(allele, templates, widen(site.allele_count)):
-            own_error = length - (work.columns[template, end] - work.columns[template, start])
-            if work.usable[template] and abs(own_error) < abs(error):
+            expected = work.columns[template, end] - work.columns[template, start]
+            own_error = length - expected
+            as_long = best not in (NO_TEMPLATE, template) and (
+                expected == work.columns[best, end] - work.columns[best, start]
+            )
+            if work.usable[template] and not as_long and abs(own_error) < abs(error):
                 error = own_error
         for step, shift in np.ndindex(fits.shape):
             chance = _ERROR_CHANCES[middle + _STEPS[step], error + _LARGEST_ERROR, shift]

@@ -33,7 +33,7 @@ from hapwec_cli.model.matrix import INDEL, LONG_REPEAT, MAX_PLOIDY, SHORT_REPEAT
 from hapwec_cli.runtime.kernels import Row, helper, widen
 
 PADDING = 20  # unknown bases at each end, so that an alignment's band needs no bounds
-_MAX_COMBINATIONS = 8  # of the neighbours' alleles; the time of realignment grows with it
+_MAX_COMBINATIONS = 16  # of the neighbours' alleles; the time of realignment grows with it
 MAX_TEMPLATES = MAX_PLOIDY * _MAX_COMBINATIONS
 _MAX_NEIGHBOURS = 24  # calls on both sides that are looked at
 _MAX_TEMPLATE = 2 * MAX_SNIPPET
@@ -168,11 +168,12 @@ def _add_edits(
     offset, width = call.position - site.position + MARGIN, window_width(site)
     own_start, own_end = _own_range(site)
     encloses = offset <= own_start and own_end <= offset + call.ref_length
+    padded = call.prefix > 1 or call.suffix > 0
     for allele in range(0 if call.numbers[0] else 1, call.allele_count):
         edit = allele_edit(call, alleles, allele)
         start, end = offset + edit.start, offset + edit.end
         # A record of a whole repeat may well hold the site's own change among others.
-        if not own and (not 0 <= start < width or (encloses and is_compound(edit))):
+        if not own and (not 0 <= start < width or (encloses and (padded or is_compound(edit)))):
             continue
         row = _make_room(edits, count, start, end)
         row.start, row.end, row.source, row.size = start, end, edit.source, edit.size

@@ -9,8 +9,8 @@ from hapwec_cli.evidence.sites import (
     REPEAT,
     RESIZED,
     SKIPPED,
-    Sites,
 )
+from hapwec_cli.formats.files.binary import load_int32
 from hapwec_cli.formats.regions import MAX_POSITION
 from hapwec_cli.formats.vcf.changes import describe_change
 from hapwec_cli.formats.vcf.lines import VcfBatch, allele_text
@@ -29,14 +29,12 @@ def describe_structures(batch: VcfBatch, sites: np.ndarray, pool: np.ndarray) ->
         _describe_all(batch.text, batch.fields, sites, rows, pool, *work)
 
 
-def allele_gains(sites: Sites, index: int) -> np.ndarray:
-    """How many bases longer than REF each allele of a site is, whether structural or not."""
-    site = sites.table[index]
-    count = int(site["allele_count"])
-    if site["structure"]:
-        return sites.pool[site["bases"] :][: GAIN_BYTES * count].view("<i4").astype(int)
-    lengths = site["lengths"][:count].astype(int)
-    return (lengths - int(site["ref_length"])) * (lengths > 0)
+@helper
+def allele_gain(site: Row, pool: np.ndarray, allele: int) -> int:
+    """How many bases longer than REF an allele is, whether its site is structural or not."""
+    if site.structure:
+        return load_int32(pool, site.bases + GAIN_BYTES * allele)
+    return widen(site.lengths[allele]) - widen(site.ref_length) if site.lengths[allele] else 0
 
 
 @kernel
