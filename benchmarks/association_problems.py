@@ -6,9 +6,14 @@ import numpy as np
 from scipy.cluster.hierarchy import linkage, to_tree
 from scipy.special import ndtri
 
-from hapwec_cli.association.loss import Design
-from hapwec_cli.association.selection import CrossValidation, assign_folds, choose_and_fit
+from hapwec_cli.association import FOLDS
+from hapwec_cli.association.cohort import match
+from hapwec_cli.association.fit.full import fit_all
+from hapwec_cli.association.fit.loss import Design
+from hapwec_cli.association.fit.selection import CrossValidation, assign_folds, choose_and_fit
 from hapwec_cli.association.structures import Structure
+from hapwec_cli.formats.cohort.genotypes import Genotypes, Marker
+from hapwec_cli.formats.cohort.measurements import Measurements
 from hapwec_cli.runtime.workers import Workers
 
 GENE = 10  # markers in a gene
@@ -44,6 +49,27 @@ def cross_validated(design, structure):
     folds = assign_folds(design.traits.shape[1], 5, seed=0)
     with Workers(1) as workers:
         return choose_and_fit(CrossValidation(design, structure, {}, folds, workers))
+
+
+def matched(counts, values, chromosomes=None, covariates=None):
+    """The package's cohort of these arrays, with traits and markers named by their numbers."""
+    samples = [f"s{number:05}" for number in range(counts.shape[1])]
+    chromosomes = [""] * len(counts) if chromosomes is None else chromosomes
+    markers = [Marker(str(at), str(own), at) for at, own in enumerate(chromosomes)]
+
+    def measured(rows):
+        rows = np.atleast_2d(rows).astype(float)
+        return Measurements("", samples, [str(number) for number in range(len(rows))], rows)
+
+    genotypes = Genotypes("", samples, markers, counts.astype(np.float32))
+    return match(genotypes, measured(values), covariates and measured(covariates), 0, 1)
+
+
+def full_fit(cohort, penalties):
+    """With the command's defaults."""
+    own = matched(cohort.genotypes, cohort.traits, cohort.chromosomes)
+    with Workers(1) as workers:
+        return fit_all(own, cohort.structure(penalties), {}, FOLDS, 0, workers)
 
 
 def write_vcf(path, alleles, samples):
@@ -146,7 +172,9 @@ def literal_penalty(name, effects, cohort, genes):
         return cvxpy.sum(cvxpy.abs(effects))
     if name == "fused":
         left = np.flatnonzero(np.diff(cohort.chromosomes) == 0)
-        return cvxpy.sum(cvxpy.abs(effects[:, left + 1] - effects[:, left]))
+        signs = np.sign(np.corrcoef(cohort.genotypes).diagonal(1)[left].round(6))
+        steps = effects[:, left + 1] @ np.diag(signs**2) - effects[:, left] @ np.diag(signs)
+        return cvxpy.sum(cvxpy.abs(steps))
     if name == "group":
         alone = [[j] for j in np.setdiff1d(range(effects.shape[1]), np.concatenate(genes))]
         return sum(

@@ -1,10 +1,9 @@
 """Time `hapwec associate` on one core, and print Markdown tables.
 
-Usage: python benchmarks/association_speed.py [cvxpy] [lasso] [scale]
+Usage: python benchmarks/association_speed.py [gemma] [cvxpy] [lasso]
 """
 
 import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -20,11 +19,13 @@ from association_problems import (
     write_csv,
     write_vcf,
 )
+from association_traits import write_plink
+from shell import measure
 from threadpoolctl import threadpool_limits
 
-from hapwec_cli.association.penalty import Penalty
-from hapwec_cli.association.selection import FINAL_TOLERANCE, Model
-from hapwec_cli.association.solver import Solver
+from hapwec_cli.association.fit.penalty import Penalty
+from hapwec_cli.association.fit.selection import FINAL_TOLERANCE, Model
+from hapwec_cli.association.fit.solver import Solver
 
 ACCURACY = 1e-4  # relative, in the objective
 CASES = [
@@ -149,26 +150,29 @@ def against_scikit_learn():
         )
 
 
-def at_scale():
-    cohort = simulate("modules", 1000, 50_000, 20, seed=1)
+def against_gemma():
+    """One trait with five causes. GEMMA reads PLINK's files, and makes its kinship and scans."""
+    cohort = simulate("scattered", 1000, 20_000, 1, seed=1)
     samples = [f"s{number}" for number in range(1000)]
-    with tempfile.TemporaryDirectory() as folder:
-        vcf, traits, effects = (Path(folder, name) for name in ("a.vcf", "a.csv", "a.tsv"))
-        write_vcf(vcf, cohort.alleles, samples)
-        write_csv(traits, [f"trait{number}" for number in range(20)], samples, cohort.traits)
-        del cohort  # a child's peak memory starts at its parent's size
-        arguments = ["associate", vcf, traits, "-p", "graph", "-t", "1", "-q", "-o", effects]
-        with subprocess.Popen([sys.executable, "-m", "hapwec_cli", *arguments]) as process:
-            seconds, (_, status, usage) = timed(lambda: os.wait4(process.pid, 0))
-    if status:
-        sys.exit("hapwec associate failed")
-    print("| cross-validated `graph` fit from a VCF | time | peak memory |\n|---|---|---|")
-    size = "1,000 samples, 50,000 markers, 20 traits"
-    print(f"| {size} | {seconds:.0f} s | {usage.ru_maxrss * 1024 / 1e9:.2f} GB |")
+    core = [min(os.sched_getaffinity(0))]
+    commands = {
+        "GEMMA": "gemma -bfile set -gk 1 && gemma -bfile set -k output/result.cXX.txt -lmm 1",
+        "hapwec, from .bed": "hapwec associate set.bed -o loci.tsv",
+        "hapwec, from a VCF": "hapwec associate set.vcf traits.csv -o loci.tsv",
+    }
+    print("| 1,000 samples, 20,000 markers | time and peak memory |\n|---|---|")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        write_plink(folder / "set", cohort.genotypes, cohort.traits)
+        write_vcf(folder / "set.vcf", cohort.alleles, samples)
+        write_csv(folder / "traits.csv", ["trait"], samples, cohort.traits)
+        for label, command in commands.items():
+            cost = measure(f"export OPENBLAS_NUM_THREADS=1; {command}", folder, core)
+            print(f"| {label} | {cost} |", flush=True)
 
 
 if __name__ == "__main__":
-    parts = {"scale": at_scale, "cvxpy": against_cvxpy, "lasso": against_scikit_learn}
+    parts = {"gemma": against_gemma, "cvxpy": against_cvxpy, "lasso": against_scikit_learn}
     for part in sys.argv[1:] or parts:
         with threadpool_limits(1):
             parts[part]()

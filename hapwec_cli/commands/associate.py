@@ -1,82 +1,57 @@
-"""`associate`: from files of genotypes and traits to sparse effects."""
+"""`associate`: from files of genotypes and traits to the loci that affect them."""
 
-import logging
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
 
-import numpy as np
-from threadpoolctl import threadpool_limits
-from tqdm import tqdm
-
-from hapwec_cli.association import PENALTIES
-from hapwec_cli.association.cohort import Cohort, match
-from hapwec_cli.association.regions import count_haplotypes, members_of_regions
-from hapwec_cli.association.selection import CrossValidation, Path, assign_folds, choose_and_fit
-from hapwec_cli.association.structures import Structure, time_series
+from hapwec_cli.association import FDR, FOLDS, MAX_MISSING, MIN_CORRELATION, MIN_MAF, MOST_FOLDS
+from hapwec_cli.association.cohort import match
+from hapwec_cli.association.fit.full import fit_all
+from hapwec_cli.association.haplotypes import count_haplotypes
+from hapwec_cli.association.loci.listing import find_loci
+from hapwec_cli.association.results import Association
+from hapwec_cli.association.settings import penalty_names, structure_of
 from hapwec_cli.errors import HapwecError
-from hapwec_cli.formats.cohort.genotypes import Marker, read_genotypes
+from hapwec_cli.formats.cohort.reading import read_genotypes, read_measurements
+from hapwec_cli.formats.files.opening import refuse_sharing_standard_input, several
 from hapwec_cli.formats.files.output import FilePath
-from hapwec_cli.formats.tables.spreadsheets import read_measurements
-from hapwec_cli.formats.tables.trees import read_tree
+from hapwec_cli.runtime.host import one_blas_thread
 from hapwec_cli.runtime.workers import Workers
-
-log = logging.getLogger(__name__)
-MOST_FOLDS = 20
-WEAKEST, STRONGEST = 1e-6, 1e6
-_BAR = "cross-validating {percentage:3.0f}% |{bar}| {elapsed}"
-_WITHOUT_LASSO = {"group", "tree"}
-_ACROSS_TRAITS = {"graph", "graph-weighted", "temporal", "tree"}
-
-
-@dataclass(frozen=True)
-class Association:
-    samples: list[str]
-    markers: list[Marker]
-    traits: list[str]
-    effects: np.ndarray  # markers by traits, in a trait's units per allele
-    trait_deviations: np.ndarray
-    strengths: dict[str, float]
-    held_out_r2: np.ndarray  # per trait
-    paths: list[Path]  # of the cross-validation, the chosen one first
-
-    def effect_rows(self) -> Iterator[tuple[str | float, ...]]:
-        yield "marker", "chromosome", "position", "allele", "trait", "effect"
-        for marker, trait in zip(*np.nonzero(self.effects), strict=True):
-            name, chromosome, position, allele = self.markers[marker]
-            effect = float(f"{self.effects[marker, trait]:.4g}")
-            yield name, chromosome or "NA", position, allele or "NA", self.traits[trait], effect
-
-    def score_rows(self) -> Iterator[tuple[str | float, ...]]:
-        yield "trait", "markers", "held_out_r2"
-        selected = np.count_nonzero(self.effects, axis=0)
-        yield from zip(self.traits, selected, self.held_out_r2.round(4) + 0.0, strict=True)
 
 
 def associate(
     genotypes: FilePath,
-    traits: FilePath,
+    traits: FilePath | None = None,
     *,
+    fdr: float = FDR,
     penalties: str | Sequence[str] = "lasso",
-    strengths: Mapping[str, float] | None = None,
     covariates: FilePath | None = None,
+    trait_columns: str | Sequence[str] = (),
+    covariate_columns: str | Sequence[str] = (),
+    sample_column: str | None = None,
+    min_maf: float = MIN_MAF,
+    max_missing: float = MAX_MISSING,
     haplotypes: FilePath | None = None,
     groups: FilePath | None = None,
     tree: FilePath | None = None,
     marker_map: FilePath | None = None,
-    min_correlation: float = 0.3,
-    folds: int = 5,
+    min_correlation: float = MIN_CORRELATION,
+    strengths: Mapping[str, float] | None = None,
+    folds: int = FOLDS,
     seed: int = 0,
     threads: int | None = None,
     progress: bool = False,
 ) -> Association:
-    """Find the markers or haplotypes that affect the traits, as `hapwec associate` does.
+    """Find the loci that affect the traits, as `hapwec associate` does.
 
-    `strengths` fixes the strength of some penalties; cross-validation chooses the others.
-    Bad input raises `HapwecError`.
+    `strengths`, `folds` and `seed` concern only the full fit. Bad input raises `HapwecError`.
     """
     given = dict(strengths or {})
-    names = _penalty_names([penalties] if isinstance(penalties, str) else penalties, given)
+    names = penalty_names(penalties, given)
     for wrong, problem in (
+        (not 0 < fdr <= 1, "--fdr is a share, such as 0.05; it must be above 0 and at most 1"),
+        (not 0 <= min_maf < 0.5, "--min-maf must be at least 0 and below 0.5"),
+        (not 0 <= max_missing <= 1, "--max-missing must be from 0 to 1"),
         (("group" in names) != bool(groups), "--penalty group and --groups need each other"),
         (tree and "tree" not in names, "--tree needs --penalty tree"),
         (haplotypes and "fused" in names, "haplotypes have no neighbours to fuse; use group"),
@@ -87,80 +62,30 @@ def associate(
     ):
         if wrong:
             raise HapwecError(problem)
-    cohort = _read_cohort(genotypes, traits, covariates, haplotypes, marker_map)
-    structure = _structure(cohort, names, groups, tree, min_correlation)
-    assigned = assign_folds(len(cohort.samples), folds, seed)
-    with (
-        threadpool_limits(1),  # threads share out the folds, so sums never depend on their number
-        Workers(threads) as workers,
-        tqdm(
-            total=1 + 1e-9, bar_format=_BAR, delay=1, leave=False, disable=not progress or None
-        ) as bar,
-    ):
-        effects, chosen, paths = choose_and_fit(
-            CrossValidation(cohort.design, structure, given, assigned, workers, bar.update)
-        )
-    scores = 1 - paths[0].unexplained[paths[0].best]
-    chosen = {name: chosen[name] for name in names}
-    deviations = np.nanstd(cohort.design.traits, axis=1)
-    return Association(
-        cohort.samples, cohort.markers, cohort.traits, effects.T, deviations, chosen, scores, paths
-    )
+    refuse_sharing_standard_input(genotypes, traits, covariates, marker_map, tree)
 
-
-def _penalty_names(asked: Sequence[str], given: Mapping[str, float]) -> list[str]:
-    if not asked or set(asked) - set(PENALTIES):
-        raise HapwecError(f"choose penalties from {', '.join(PENALTIES)}")
-    wanted = {*asked, "lasso"} if set(asked) - _WITHOUT_LASSO else set(asked)
-    names = [name for name in PENALTIES if name in wanted]
-    for name, strength in given.items():
-        if name not in names:
-            raise HapwecError(
-                f"a strength is given for {name}, but the model has {', '.join(names)}"
-            )
-        if not WEAKEST <= strength <= STRONGEST:
-            raise HapwecError(f"the strength of {name} must be from {WEAKEST:g} to {STRONGEST:g}")
-    return names
-
-
-def _read_cohort(
-    genotypes: FilePath,
-    traits: FilePath,
-    covariates: FilePath | None,
-    haplotypes: FilePath | None,
-    marker_map: FilePath | None,
-) -> Cohort:
-    measured = read_measurements(traits)  # the small files first, so that their faults show at once
-    adjusters = read_measurements(covariates, categories=True) if covariates else None
     counts = count_haplotypes(genotypes, haplotypes) if haplotypes else read_genotypes(genotypes)
-    return match(counts.mapped(marker_map) if marker_map else counts, measured, adjusters)
-
-
-def _structure(
-    cohort: Cohort,
-    names: list[str],
-    groups: FilePath | None,
-    tree: FilePath | None,
-    min_correlation: float,
-) -> Structure:
-    if len(cohort.traits) < 2 and (needy := _ACROSS_TRAITS.intersection(names)):
-        raise HapwecError(f"--penalty {min(needy)} needs two or more traits; use lasso for one")
-    places = [(marker.chromosome, marker.position) for marker in cohort.markers]
-    if not all(chromosome for chromosome, _ in places):
-        if groups:
-            raise HapwecError("--groups needs the markers' positions; give them with --map")
-        if "fused" in names:
-            log.warning("without --map, the markers count as one chromosome in column order")
-            places = [("", 0)] * len(places)
-    series = time_series(cohort.traits) if "temporal" in names else []
-    if series:
-        first, last = (cohort.traits[series[0][end]] for end in (0, -1))
-        log.info(f"{len(series):,} time series; the first runs from {first} to {last}")
-    return Structure(
-        names,
-        min_correlation,
-        np.array([chromosome for chromosome, _ in places]),
-        [members for _, members in members_of_regions(groups, places)] if groups else [],
-        series,
-        read_tree(tree, cohort.traits) if tree else None,
+    if marker_map:
+        counts = counts.mapped(marker_map)
+    measured, adjusters = read_measurements(
+        counts,
+        traits,
+        covariates,
+        several(trait_columns),
+        several(covariate_columns),
+        sample_column,
     )
+    cohort = match(counts, measured, adjusters, min_maf, max_missing)
+    del counts  # the cohort has its own copy of the largest input
+    structure = structure_of(cohort, names, groups, tree, min_correlation)
+
+    loci, p_values = _on_threads(partial(find_loci, cohort, structure, fdr), threads, progress)
+    full_fit = partial(fit_all, cohort, structure, given, folds, seed)
+    later = partial(_on_threads, full_fit, threads, progress)
+    return Association(cohort.samples, cohort.markers, cohort.traits, loci, p_values, later)
+
+
+def _on_threads(work: Callable[[Workers, bool], Any], threads: int | None, progress: bool) -> Any:
+    """Threads share out traits and folds, so that no sum depends on their number."""
+    with one_blas_thread, Workers(threads) as workers:
+        return work(workers, progress)

@@ -8,6 +8,7 @@ import numpy as np
 import pysam.bcftools
 import pytest
 from association_problems import simulate, write_csv, write_vcf
+from association_traits import write_plink
 from running import refusal, succeed
 
 from hapwec_cli import HapwecError, associate
@@ -26,20 +27,56 @@ def effects(text):
     return {(row["marker"], row["trait"]): float(row["effect"]) for row in rows(text)}
 
 
-def test_the_example_finds_its_true_effects_on_any_threads_and_by_hand(tmp_path):
-    scores, plot = tmp_path / "scores.tsv", tmp_path / "plot.png"
-    done = succeed(*ADJUSTED, "-p", "graph", "-t", 1, "--scores", scores, "--plot", plot)
-    found, truth = effects(done.stdout), effects((EXAMPLE / "true_effects.tsv").read_text())
+def test_the_example_lists_its_true_effects_on_any_threads(tmp_path):
+    plot = tmp_path / "plot.png"
+    done = succeed(*ADJUSTED, "-p", "graph", "-t", 1, "--plot", plot)
+    found, truth = rows(done.stdout), effects((EXAMPLE / "true_effects.tsv").read_text())
+    assert set(truth) <= set(effects(done.stdout))
+    assert len(found) <= 1.1 * len(truth)
+    for row in found[: len(truth)]:
+        error = float(row["effect"]) - truth[row["marker"], row["trait"]]
+        assert abs(error) < 3.5 * float(row["standard_error"])
+    rates = [float(row["q_value"]) for row in found]
+    assert rates == sorted(rates) and rates[-1] <= 0.1
+    assert plot.read_bytes().startswith(b"\x89PNG")
+    threaded = succeed(*ADJUSTED, "-p", "graph", "-t", 3, "-q", "--fdr", 1e-4)
+    assert threaded.stderr == ""
+    assert rows(threaded.stdout) == [row for row in found if float(row["q_value"]) <= 1e-4]
+
+
+def test_the_full_fit_is_written_and_can_be_repeated_by_hand(tmp_path):
+    fit, scores, again = (tmp_path / name for name in ("fit", "scores", "again"))
+    done = succeed(*ADJUSTED, "-p", "graph", "-t", 1, "--fit", fit, "--scores", scores)
+    found, truth = effects(fit.read_text()), effects((EXAMPLE / "true_effects.tsv").read_text())
     assert {pair for pair, effect in found.items() if abs(effect) > 0.4} == set(truth)
     assert all(found[pair] == pytest.approx(truth[pair], abs=0.5) for pair in truth)
-    assert [0.3 < float(row["held_out_r2"]) < 0.6 for row in rows(scores.read_text())] == [
-        True
-    ] * 10
-    assert plot.read_bytes().startswith(b"\x89PNG")
-    threaded = succeed(*ADJUSTED, "-p", "graph", "-t", 3, "-q")
-    assert (threaded.stdout, threaded.stderr) == (done.stdout, "")
+    assert sum(0.3 < float(row["held_out_r2"]) < 0.6 for row in rows(scores.read_text())) == 10
     by_hand = re.search("fitted with (.*)", done.stderr)[1].split()
-    assert succeed(*ADJUSTED, "-p", "graph", *by_hand, "--plot", plot).stdout == done.stdout
+    succeed(*ADJUSTED, "-p", "graph", "-t", 3, *by_hand, "--fit", again)
+    assert again.read_text() == fit.read_text()
+
+
+def test_under_the_lasso_a_trait_does_not_depend_on_the_other_columns(tmp_path):
+    cohort = simulate("scattered", 120, 80, 3, seed=0, heritability=0.7)
+    cohort.traits[0, :20] = cohort.traits[1, 90:] = np.nan
+    write_vcf(tmp_path / "vcf", cohort.alleles, SAMPLES)
+    write_csv(tmp_path / "traits", ["a", "b", "c"], SAMPLES, cohort.traits)
+    whole = associate(tmp_path / "vcf", tmp_path / "traits")
+    alone = associate(tmp_path / "vcf", tmp_path / "traits", trait_columns="b")
+    assert alone.loci and alone.loci == [locus for locus in whole.loci if locus.trait == "b"]
+    np.testing.assert_equal(alone.effects[:, 0], whole.effects[:, 1])
+    assert alone.held_out_r2[0] == whole.held_out_r2[1]
+
+
+def test_plink_files_carry_their_trait_and_are_not_overwritten(tmp_path):
+    cohort = simulate("scattered", 200, 60, 1, seed=0, heritability=0.8)
+    status = np.where(np.arange(200) < 10, 0, 1 + (cohort.traits > np.median(cohort.traits)))
+    write_plink(tmp_path / "set", cohort.genotypes, status)
+    done = succeed("associate", tmp_path / "set", "--plot", tmp_path / "plot.pdf")
+    assert "190 samples" in done.stderr and "log odds" in done.stderr
+    best = rows(done.stdout)[0]
+    assert float(best["effect"]) * cohort.effects[0, int(best["marker"])] > 1
+    assert "is an input" in refusal("associate", tmp_path / "set.bed", "-o", tmp_path / "set.fam")
 
 
 def test_all_penalties_combine(tmp_path):
@@ -49,7 +86,9 @@ def test_all_penalties_combine(tmp_path):
     arguments = ["--groups", GENES, "--tree", tree]
     for name in ("fused", "group", "graph-weighted", "temporal", "tree"):
         arguments += ["-p", name, "--strength", f"{name}=0.01"]
-    assert ("m14", "leaf_area") in effects(succeed(*ADJUSTED, *arguments).stdout)
+    done = succeed(*ADJUSTED, *arguments, "--fit", tmp_path / "fit")
+    assert ("m14", "leaf_area") in effects(done.stdout)
+    assert ("m14", "leaf_area") in effects((tmp_path / "fit").read_text())
 
 
 def test_vcf_bcf_pipe_and_table_agree(tmp_path):
@@ -67,7 +106,8 @@ def test_vcf_bcf_pipe_and_table_agree(tmp_path):
     mapped = associate(table, traits, penalties="fused", marker_map=places)
     np.testing.assert_equal(mapped.effects, expected)
     piped = succeed("associate", "-", traits, "-p", "fused", input=vcf.read_text())
-    np.testing.assert_allclose([*effects(piped.stdout).values()], expected[expected != 0], 1e-3)
+    listed = [(locus.marker.name, locus.trait) for locus in mapped.loci]
+    assert listed and list(effects(piped.stdout)) == listed
 
 
 def test_a_haplotype_is_found_in_the_units_of_the_trait(tmp_path):
@@ -98,13 +138,14 @@ def test_what_is_left_out_is_counted_and_names_stay_text(tmp_path):
 
 
 def test_nothing_selected_is_a_header_and_a_plot(tmp_path):
-    done = succeed(*ADJUSTED, "--strength", "lasso=2", "--plot", tmp_path / "plot.pdf")
-    assert done.stdout == "marker\tchromosome\tposition\tallele\ttrait\teffect\n"
+    done = succeed(*ADJUSTED, "--fdr", 1e-30, "--plot", tmp_path / "plot.pdf")
+    columns = "marker chromosome position allele trait effect standard_error p_value q_value"
+    assert done.stdout.split() == [*columns.split(), "start", "end"]
 
 
 def test_bad_input_leaves_no_output(tmp_path):
     traits = tmp_path / "traits.csv"
-    traits.write_text("id,mass\nplant001,heavy\n")
+    traits.write_text("id,mass\nplant000,2\nplant001,heavy\n")
     outputs = [
         "-o",
         tmp_path / "a.tsv",
@@ -129,6 +170,9 @@ def test_bad_input_leaves_no_output(tmp_path):
         ({"strengths": {"graph": 1}}, "the model has lasso"),
         ({"strengths": {"lasso": float("nan")}}, "must be from"),
         ({"folds": 1}, "--folds"),
+        ({"fdr": 10}, "--fdr"),
+        ({"min_maf": 0.499999}, "lower --min-maf"),
+        ({"trait_columns": ["height"]}, "has no column 'height'"),
         ({"covariates": EXAMPLE / "absent.csv"}, "cannot open"),
     ],
 )
@@ -142,9 +186,8 @@ def test_traits_that_cannot_be_fitted(tmp_path):
     write_csv(traits, ["a"], SAMPLES, [range(120)])
     with pytest.raises(HapwecError, match="0 samples with values.*s0.*plant000"):
         associate(VCF, traits)
-    traits.write_text(TRAITS.read_text().partition("\n")[2].replace(",", ",0", 1))
-    with pytest.raises(HapwecError, match="add a header"):
-        associate(VCF, traits)
+    with pytest.raises(HapwecError, match="holds no traits"):
+        associate(VCF)
     for count, cause in ((1, "two or more traits"), (400, "edges, over"), (5001, "5,000 traits")):
         write_csv(traits, [f"t{n}" for n in range(count)], samples, [range(20)] * count)
         with pytest.raises(HapwecError, match=cause):

@@ -1,16 +1,25 @@
 """The solver against cvxpy, and its kernels against their definitions."""
 
+from dataclasses import replace
+
 import cvxpy
 import numpy as np
 import pytest
-from association_problems import cross_validated, literal_penalty, literal_problem, simulate
+from association_problems import (
+    cross_validated,
+    full_fit,
+    literal_penalty,
+    literal_problem,
+    simulate,
+    standardised,
+)
 
-from hapwec_cli.association.loss import Design
-from hapwec_cli.association.penalty import Penalty
-from hapwec_cli.association.selection import Model
-from hapwec_cli.association.solver import Solver
+from hapwec_cli.association.fit.loss import Design
+from hapwec_cli.association.fit.penalty import Penalty
+from hapwec_cli.association.fit.selection import Model
+from hapwec_cli.association.fit.solver import Solver
+from hapwec_cli.association.fit.terms import differences, groups
 from hapwec_cli.association.structures import Structure, time_series
-from hapwec_cli.association.terms import differences, groups
 
 # The true effects, the strengths, and how far the genes overlap.
 CASES = [
@@ -91,9 +100,42 @@ def test_covariates_and_missing_values_match_a_joint_fit():
     effects, free = cvxpy.Variable((3, 40)), cvxpy.Variable((3, 3))
     scaled = np.nan_to_num(traits) / model.loss.trait_scales[:, None]
     residuals = cvxpy.multiply(np.isfinite(traits), scaled - effects @ filled - free @ fixed)
-    penalty = sum(0.05 * literal_penalty(name, effects, cohort, []) for name in strengths)
+    penalty = sum(
+        0.05 * literal_penalty(name, effects, replace(cohort, genotypes=filled), [])
+        for name in strengths
+    )
     cvxpy.Problem(cvxpy.Minimize(cvxpy.sum_squares(residuals) / 120 + penalty)).solve("CLARABEL")
     np.testing.assert_allclose(whole(model.fit(strengths)), effects.value, atol=5e-4)
+
+
+def test_a_binary_trait_has_the_logistic_loss_beside_a_quantitative_one():
+    cohort = simulate("modules", 90, 40, 2, seed=0)
+    covariate = np.random.default_rng(0).normal(size=90)
+    cases = cohort.traits[0] + covariate > np.quantile(cohort.traits[0] + covariate, 0.7)
+    design = Design(cohort.genotypes.copy(), np.array([cases, cohort.traits[1]]), covariate[None])
+    structure = Structure(["lasso", "tree"], tree=[([0, 1], 0.0)])
+    model = Model(design, structure, np.ones(90, bool))
+    found = whole(model.fit({"lasso": 0.04, "tree": 0.03}))
+
+    markers, fixed = standardised(cohort.genotypes), np.array([np.ones(90), covariate])
+    effects, free = cvxpy.Variable((2, 40)), cvxpy.Variable((2, 2))
+    fitted = effects @ markers + free @ fixed
+    log_odds = fitted[0] / cases.std()
+    logistic = cvxpy.sum(cvxpy.logistic(log_odds)) - cases @ log_odds
+    squares = cvxpy.sum_squares(cohort.traits[1] / model.loss.trait_scales[1] - fitted[1]) / 2
+    penalty = 0.04 * cvxpy.sum(cvxpy.abs(effects)) + 0.03 * cvxpy.sum(cvxpy.norm(effects, axis=0))
+    cvxpy.Problem(cvxpy.Minimize((logistic + squares) / 90 + penalty)).solve("CLARABEL")
+    assert np.abs(found[0]).max() > 0.05
+    np.testing.assert_allclose(found, effects.value, atol=5e-4)
+
+
+def test_fused_does_not_depend_on_which_allele_is_counted():
+    cohort = simulate("runs", 80, 60, 1, seed=0)
+    flipped = np.random.default_rng(0).random((60, 1)) < 0.5
+    other = replace(cohort, genotypes=np.where(flipped, 2 - cohort.genotypes, cohort.genotypes))
+    first, second = (full_fit(own, ["lasso", "fused"]).effects for own in (cohort, other))
+    assert first.any()
+    np.testing.assert_allclose(first, np.where(flipped, -second, second), atol=1e-3)
 
 
 def test_nothing_is_learned_from_held_out_samples():

@@ -90,13 +90,17 @@ def _completion(genome: Genome) -> None:
 def _association(genome: Genome) -> None:
     people = {f"person{number}": genome.haplotypes(2) for number in range(40)}
     calls = genome.write_calls("cohort.vcf", people, "|")
-    rows = (f"{name},{own[:, :2].sum()},{own[:, :3].sum()}\n" for name, own in people.items())
+    rows = (
+        f"{name},{own[:, :2].sum() + 1},{own[:, :3].sum() + 1}\n" for name, own in people.items()
+    )
     Path("traits.csv").write_text("".join(["sample,first,second\n", *rows]))
     Path("genes.bed").write_text(f"{CONTIG}\t0\t2000\tone\n{CONTIG}\t1000\t3000\ttwo\n")
     for penalties, groups in [(["fused", "graph", "group"], "genes.bed"), (["tree"], None)]:
-        hapwec_cli.associate(
+        result = hapwec_cli.associate(
             calls, "traits.csv", penalties=penalties, groups=groups, folds=2, threads=1
         )
+        list(result.effect_rows())  # the full fit is made only when it is read
+    hapwec_cli.associate(calls, "traits.csv", haplotypes="genes.bed", threads=1)
 
 
 # Those that share no kernels come first, so that several processes do not compile the same ones.

@@ -1,1 +1,1 @@
-"""The genotypes of many samples, as allele counts."""
+"""The genotypes of many samples, as allele counts, and what was measured on them."""

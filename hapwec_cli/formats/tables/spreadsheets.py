@@ -1,32 +1,28 @@
-"""CSV and TSV as people and spreadsheets save them: a header, then a named row per line."""
+"""Tables as people, spreadsheets, R and PLINK save them: a header, then a row per line."""
 
 import csv
 import io
-import logging
 import math
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, islice
-from statistics import median
+from statistics import median_high
 from typing import NoReturn
 
+import clevercsv
 import numpy as np
 
 from hapwec_cli.errors import HapwecError
-from hapwec_cli.formats.contig_names import some_names
 from hapwec_cli.formats.files.opening import display_name, rereadable
 from hapwec_cli.formats.files.output import FilePath
 from hapwec_cli.formats.files.text import read_pieces, whole_lines
 
-log = logging.getLogger(__name__)
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", ".", "-", "--", "?", "./.", ".|."}
 LARGEST = 1e15
-_MISSING_CODES = {-9, -99, -999, -9999}
+_TOP_ROWS, _TOP_CHARACTERS = 30, 300  # the corner of a table that shows its layout
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _FORMULA = re.compile(r"[=+\-@]")
@@ -44,158 +40,169 @@ def text_lines(path: FilePath) -> Iterator[str]:
 
 
 class Sheet:
-    """Read once, row by row. The first column names the rows, and is not among `columns`."""
+    """Read once, row by row. Each row has a cell for each name in `header`."""
 
     def __init__(self, path: FilePath) -> None:
         self.name = display_name(path)
-        self.rows: list[str] = []  # the names of those read so far
-        lines = text_lines(path)
-        top = list(islice(lines, 30))
-        filled = [line for line in top if line.strip()] or [""]
-        self.delimiter = max("\t;,", key=lambda mark: median(mark in line for line in filled))
-        self._reader = csv.reader(
-            chain(top, lines), delimiter=self.delimiter, skipinitialspace=True
-        )
-        self._records = self._read_records()
-        header = [" ".join(cell.split()) for cell in next(self._records, [])]
-        if not header:
+        self._line = 0
+        lines = self._lines(path)
+        top = list(islice(lines, _TOP_ROWS))
+        self.delimiter = _delimiter([line for _, line in top if not _is_comment(line)])
+        records = self._records(chain(top, lines))
+        first = list(islice(records, _TOP_ROWS))
+        self._margin = min((_filled(cells)[0] for _, cells in first), default=0)
+        first = [(line, cells) for line, cells in first if self._holds_values(cells)]
+        rows = [cells[self._margin :] for _, cells in first]
+        if all(_is_comment(cells[0]) for cells in rows):
             raise HapwecError(
                 f"{self.name}: holds no table; expected a header and rows,"
-                " with commas, semicolons or tabs between the cells"
+                " with commas, semicolons, tabs or spaces between the cells"
             )
-        # The names come second in PLINK's files, and after an empty margin in a spreadsheet.
-        margin = all(line.startswith(self.delimiter) for line in filled)
-        self._first = int(margin or (header[0].lstrip("#"), header[1]) == ("FID", "IID"))
-        self.corner = header[self._first]
-        self._named = [at for at in range(self._first + 1, len(header)) if header[at]]
-        self._unnamed = [at for at in range(self._first + 1, len(header)) if not header[at]]
-        self._width = len(header)
-        self.columns = [header[at] for at in self._named]
-        self._refuse_repeats("column", self.columns)
+        start, header = _find_header(rows, row_names=self.delimiter.isspace())
+        self.header = [tidy(cell) for cell in header[: _filled(header)[-1] + 1]]
+        self._body = chain(first[start + 1 :], records)
 
-    def _read_records(self) -> Iterator[list[str]]:
-        """Titles, notes and blank lines have nothing beyond their first cell."""
+    def __iter__(self) -> Iterator[list[str]]:
+        width, empty = len(self.header), True
+        for line, cells in self._body:
+            self._line = line
+            if self._holds_values(cells) and not _is_comment(cells[self._margin]):
+                cells = cells[self._margin :]
+                if len(cells) < width or any(map(str.strip, cells[width:])):
+                    self.refuse("the cells do not line up with the header; name every column")
+                empty = False
+                yield cells[:width]
+        if empty:
+            raise HapwecError(f"{self.name}: has a header but no values")
+
+    def refuse(self, problem: str) -> NoReturn:
+        raise HapwecError(f"{self.name}, line {self._line}: {problem}")
+
+    @staticmethod
+    def _lines(path: FilePath) -> Iterator[tuple[int, str]]:
+        """With their numbers. Of a run of comments, only the last can be the header."""
+        comment = []
+        for number, line in enumerate(text_lines(path), 1):
+            if _is_comment(line):
+                comment = [(number, line)]
+            elif line.strip():
+                yield from [*comment, (number, line)]
+                comment = []
+
+    def _records(self, lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, list[str]]]:
+        def texts() -> Iterator[str]:
+            for number, line in lines:
+                self._line = number
+                if _is_comment(line):
+                    line = line.replace('"', "")
+                yield " ".join(line.split()) if self.delimiter == " " else line
+
         try:
-            yield from (cells for cells in self._reader if any(map(str.strip, cells[1:])))
+            for cells in csv.reader(texts(), delimiter=self.delimiter, skipinitialspace=True):
+                if any(map(str.strip, cells)):
+                    yield self._line, cells
         except csv.Error as error:
             self.refuse(f"{error}; is a quotation mark left open?")
 
-    def __iter__(self) -> Iterator[list[str]]:
-        for cells in self._records:
-            if cells[0].startswith("#"):
-                continue
-            spare = [*self._unnamed, *range(self._width, len(cells))]
-            if len(cells) <= max(self._named, default=0) or any(
-                cells[at].strip() for at in spare if at < len(cells)
-            ):
-                self.refuse("the cells do not line up with the header; name every column")
-            self.rows.append(" ".join(cells[self._first].split()))
-            if not self.rows[-1]:
-                self.refuse("the first cell is empty; it should name the row")
-            yield [cells[at] for at in self._named]
-        if not self.rows or not self.columns:
-            raise HapwecError(f"{self.name}: has a header but no values")
-        self._refuse_repeats("row", self.rows)
+    def _holds_values(self, cells: list[str]) -> bool:
+        """Titles and notes have nothing beyond their first cell."""
+        return any(map(str.strip, islice(cells, self._margin + 1, None)))
 
-    def refuse(self, problem: str) -> NoReturn:
-        raise HapwecError(f"{self.name}, line {self._reader.line_num}: {problem}")
 
-    def _refuse_repeats(self, kind: str, names: list[str]) -> None:
-        for name, count in Counter(names).most_common(1):
-            if count > 1:
-                advice = "the first column must name each row once" if kind == "row" else "keep one"
-                raise HapwecError(f"{self.name}: {count} {kind}s are named {name!r}; {advice}")
+def _delimiter(lines: list[str]) -> str:
+    corner = "".join(line[:_TOP_CHARACTERS].rstrip("\n") + "\n" for line in lines)
+    dialect = clevercsv.Detector().detect(corner, delimiters=list(",;\t "), method="consistency")
+    return dialect.delimiter if dialect and dialect.delimiter else ","
+
+
+def _find_header(rows: list[list[str]], row_names: bool) -> tuple[int, list[str]]:
+    """The header's number and cells. With `row_names` it may lack the first, as R writes it."""
+    widths = {at: _filled(row)[-1] + 1 for at, row in enumerate(rows) if not _is_comment(row[0])}
+    width = median_high(widths.values())
+    full = next(at for at in widths if widths[at] >= width)  # narrower rows above it are titles
+    if full == 0:
+        return full, rows[full]
+    above = rows[full - 1]
+    has_values = any(_NUMBER.fullmatch(cell) or cell.lower() in MISSING for cell in rows[full][1:])
+    if _is_comment(above[0]):
+        above = [cell for cell in [above[0].lstrip("# "), *above[1:]] if cell]
+        is_header = has_values and len(above) == len(rows[full])
+        return (full - 1, above) if is_header else (full, rows[full])
+    if not has_values:
+        return full, rows[full]
+    return full - 1, [""] * (row_names and len(above) == width - 1) + above
+
+
+def _filled(cells: list[str]) -> list[int]:
+    return [at for at, cell in enumerate(cells) if cell.strip()]
+
+
+def _is_comment(text: str) -> bool:
+    return text.lstrip().startswith("#")
+
+
+def tidy(cell: str) -> str:
+    return " ".join(cell.split())
+
+
+def refuse_repeats(source: str, kind: str, names: Iterable[str]) -> None:
+    for name, count in Counter(names).most_common(1):
+        if count > 1:
+            raise HapwecError(f"{source}: {count} {kind}s are named {name!r}; keep one")
 
 
 class Numbers:
     """Reads the cells of one table, which must agree on their decimal mark."""
 
-    def __init__(self, sheet: Sheet) -> None:
-        self._sheet = sheet
+    def __init__(self, source: str, delimiter: str) -> None:
+        self._source, self._delimiter = source, delimiter
         self._marked: dict[str, str] = {}  # for each mark, a cell that has it
         self._sure = False  # that the mark is not a thousands separator
-        self._negatives: set[float] = set()  # the first two
-        self.parse = lru_cache(maxsize=2**16)(self._parse)  # genotypes repeat a few spellings
+        self._parse = lru_cache(maxsize=2**16)(self._noted)  # genotypes repeat a few spellings
 
-    def _parse(self, cell: str) -> float:
-        """NaN if missing, and infinite if not a number."""
-        cell = cell.strip().replace("\N{MINUS SIGN}", "-")
-        if cell.lower() in MISSING:
-            return math.nan
-        if len(cell) > 400 or not _NUMBER.fullmatch(cell):
-            return math.inf
-        for mark in ".,":
-            if mark in cell:
-                self._marked.setdefault(mark, cell)
-                self._sure |= not _THOUSANDS.fullmatch(cell)
-        value = float(cell.replace(",", "."))
-        if value < 0 and len(self._negatives) < 2:
-            self._negatives.add(value)
-        return value if abs(value) <= LARGEST else math.inf
+    def _noted(self, cell: str) -> float:
+        if math.isfinite(value := parse_number(cell)):
+            for mark in ".,":
+                if mark in cell:
+                    self._marked.setdefault(mark, cell)
+                    self._sure |= not _THOUSANDS.fullmatch(_plain(cell))
+        return value
 
-    def row(self, cells: list[str], row: str, columns: list[str]) -> np.ndarray:
-        values = np.fromiter(map(self.parse, cells), float, len(cells))
+    def read(self, cells: list[str], rows: str | list[str], columns: str | list[str]) -> np.ndarray:
+        """The cells of one row, or of one column; the other names are a list."""
+        values = np.fromiter(map(self._parse, cells), float, len(cells))
         for at in np.flatnonzero(np.isinf(values))[:1]:
+            row, column = (name if isinstance(name, str) else name[at] for name in (rows, columns))
             raise HapwecError(
-                f"{self._sheet.name}, row {row!r}, column {columns[at]!r}: {cells[at][:40]!r} is"
+                f"{self._source}, row {row!r}, column {column!r}: {cells[at][:40]!r} is"
                 f" not a number; write a plain one below {LARGEST:.0e}, or NA if it is missing"
             )
         return values
 
-    def check_whole(self) -> None:
-        """Look for what only shows once all cells are read."""
-        if len(self._negatives) == 1 and self._negatives <= _MISSING_CODES:
-            log.warning(
-                f"{self._sheet.name}: {min(self._negatives):g} is its only negative value and"
-                " counts as a number; if it means missing, write NA"
-            )
-        # Where cells are separated by semicolons, a point often marks thousands.
-        for mark in ",." if self._sheet.delimiter == ";" else ",":
+    def check_marks(self) -> None:
+        """Once all cells are read. Beside semicolons, a point often marks thousands."""
+        for mark in ",." if self._delimiter == ";" else ",":
             if mark in self._marked and (len(self._marked) > 1 or not self._sure):
                 raise HapwecError(
-                    f"{self._sheet.name}: the {mark!r} in {self._marked[mark]!r} may mark"
+                    f"{self._source}: the {mark!r} in {self._marked[mark]!r} may mark"
                     " decimals or thousands; save with commas between the cells, a decimal point"
                     " and no thousands separator"
                 )
 
 
-@dataclass(frozen=True)
-class Measurements:
-    source: str
-    corner: str  # the header of the sample column
-    samples: list[str]
-    names: list[str]
-    values: np.ndarray  # names by samples; NaN is missing
+def parse_number(cell: str) -> float:
+    """NaN if missing, and infinite if not a number."""
+    cell = _plain(cell)
+    if cell.lower() in MISSING:
+        return math.nan
+    if len(cell) > 400 or not _NUMBER.fullmatch(cell):
+        return math.inf
+    value = float(cell.replace(",", "."))
+    return value if abs(value) <= LARGEST else math.inf
 
 
-def read_measurements(path: FilePath, categories: bool = False) -> Measurements:
-    """With `categories`, a column that holds no number becomes one 0/1 column per word."""
-    sheet = Sheet(path)
-    numbers, rows = Numbers(sheet), list(sheet)
-    names, indicators = [], []
-    numeric = list(range(len(sheet.columns)))
-    for at, cells in enumerate(zip(*rows, strict=True) if categories else ()):
-        parsed = np.array([numbers.parse(cell) for cell in cells])
-        words = np.array([unicodedata.normalize("NFKC", c).strip(" .").casefold() for c in cells])
-        if not np.isfinite(parsed).any() and any(map(str.isalpha, "".join(words))):
-            numeric.remove(at)
-            levels = np.unique(words[np.isinf(parsed)])
-            if len(levels) > len(cells) / 2:
-                raise HapwecError(
-                    f"{sheet.name}, column {sheet.columns[at]!r}: holds neither numbers nor"
-                    " categories that samples share; remove it"
-                )
-            log.info(f"{sheet.columns[at]} has {len(levels)} categories: {some_names(levels)}")
-            names += [f"{sheet.columns[at]}={level}" for level in levels]
-            indicators += [np.where(np.isnan(parsed), np.nan, words == level) for level in levels]
-    columns = [sheet.columns[at] for at in numeric]
-    values = [
-        numbers.row([cells[at] for at in numeric], sample, columns)
-        for sample, cells in zip(sheet.rows, rows, strict=True)
-    ]
-    numbers.check_whole()
-    table = np.vstack([np.transpose(values), *indicators])
-    return Measurements(sheet.name, sheet.corner, sheet.rows, columns + names, table)
+def _plain(cell: str) -> str:
+    return cell.strip().replace("\N{MINUS SIGN}", "-")
 
 
 def write_sheet(path: FilePath, rows: Iterable[Iterable[str | float]]) -> None:

@@ -155,28 +155,3 @@ def allele_text(text: np.ndarray, line: np.ndarray, allele: int) -> tuple[int, i
     if allele == 0:
         return line[REF], line[ALT] - 1
     return nth_part(text, line[ALT], line[QUAL] - 1, COMMA, allele - 1)
-
-
-@helper
-def parse_genotype(text: np.ndarray, start: int, end: int) -> tuple[int, int, int, bool]:
-    """Ploidy (-1 if malformed), the first two alleles, and whether every separator is `|`."""
-    ploidy, first, second, phased = 0, MISSING_ALLELE, MISSING_ALLELE, True
-    if start >= end:
-        return 0, first, second, False
-    if text[start] == SLASH or text[start] == BAR:
-        start += 1
-    while start <= end:
-        stop = start
-        while stop < end and text[stop] != SLASH and text[stop] != BAR:
-            stop += 1
-        allele = parse_count(text, start, stop)
-        if allele < 0 and not (stop == start + 1 and text[start] == DOT):
-            return -1, first, second, False
-        if ploidy == 0:
-            first = allele
-        elif ploidy == 1:
-            second = allele
-        if stop < end and text[stop] == SLASH:
-            phased = False
-        ploidy, start = ploidy + 1, stop + 1
-    return ploidy, first, second, phased and ploidy > 1

@@ -6,8 +6,8 @@ the duals found so far and re-centred as they improve, which removes the bias at
 
 import numpy as np
 
-from hapwec_cli.association.loss import Loss
-from hapwec_cli.association.penalty import Penalty, extrapolate
+from hapwec_cli.association.fit.loss import MOST_REWEIGHINGS, Loss
+from hapwec_cli.association.fit.penalty import Penalty, extrapolate
 
 FIRST_MARKERS = 100  # the working set grows by this many, or doubles
 MOST_STEPS = 20_000
@@ -37,8 +37,19 @@ class Solver:
 
     def solve(self, penalty: Penalty, tolerance: float) -> None:
         """Minimise until the optimality conditions hold to `tolerance` times the penalty's size."""
+        self._solve_squares(penalty, tolerance)
+        for _ in range(MOST_REWEIGHINGS if self.loss.design.binary.any() else 0):
+            if self.loss.slack(self.residuals) <= max(tolerance * penalty.size, FINEST):
+                return
+            self.loss = self.loss.reweighed(self.residuals)
+            explained = self.loss.adjust(self.effects @ self.loss.columns(self.markers))
+            self.residuals = self.loss.traits - explained
+            self._pull = self.loss.pull(self.residuals)
+            self._solve_squares(penalty, tolerance)
+
+    def _solve_squares(self, penalty: Penalty, tolerance: float) -> None:
         if tolerance < ROUGH and penalty.smoothed:
-            self.solve(penalty, ROUGH)
+            self._solve_squares(penalty, ROUGH)
         tolerance = max(tolerance * penalty.size, FINEST)
         kept = self.markers[self.effects.any(axis=0)]
         entering = self._entering(penalty, kept, tolerance)
@@ -71,7 +82,7 @@ class Solver:
         effects = _carry(self.effects, self.markers, markers, axis=1)
         centres = self._carry_duals(penalty, markers)
         duals = [centre.copy() for centre in centres]
-        shares = (loss.observed / loss.samples).astype(np.float32)
+        shares = (loss.weights / loss.samples).astype(np.float32)
 
         def explained(effects: np.ndarray) -> np.ndarray:
             return loss.adjust(effects.astype(np.float32) @ columns)

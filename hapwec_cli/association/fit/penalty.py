@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from hapwec_cli.association.terms import Terms, soft_threshold
+from hapwec_cli.association.fit.terms import Terms, soft_threshold
 
 SCREENING_ROUNDS = 20
 STEPS_PER_ROUND = 8

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hapwec_cli.association.loss import Design, Loss
-from hapwec_cli.association.penalty import Penalty
-from hapwec_cli.association.solver import ROUGH, Solver
+from hapwec_cli.association.fit.loss import Design, Loss
+from hapwec_cli.association.fit.penalty import Penalty
+from hapwec_cli.association.fit.solver import ROUGH, Solver
+from hapwec_cli.association.fit.structure_terms import terms_of
 from hapwec_cli.association.structures import Structure
 from hapwec_cli.runtime.workers import Workers
 
@@ -42,7 +43,7 @@ class Model:
 
     def __init__(self, design: Design, structure: Structure, training: np.ndarray) -> None:
         self.loss = Loss(design, training)
-        self.terms = structure.terms(self.loss)
+        self.terms = terms_of(structure, self.loss)
         self._held_out = ~training & ~np.isnan(design.traits)
 
     def strengths(self, balance: Mapping[str, float], level: float) -> dict[str, float]:
@@ -50,8 +51,8 @@ class Model:
         crowding = {name: terms.crowding for name, terms in self.terms.items()}
         return {name: level * share / crowding.get(name, 1) for name, share in balance.items()}
 
-    def held_out_errors(self, residuals: np.ndarray) -> np.ndarray:
-        return (residuals**2 * self._held_out).sum(axis=1) * self.loss.trait_scales**2
+    def held_out_errors(self, solver: Solver) -> np.ndarray:
+        return (solver.loss.squared_errors(solver.residuals) * self._held_out).sum(axis=1)
 
     def fit(self, strengths: Mapping[str, float], tolerance: float = FINAL_TOLERANCE) -> Solver:
         solver = Solver(self.loss)
@@ -95,13 +96,13 @@ class CrossValidation:
 
     def _path(self, models: list[Model], balance: dict[str, float], share: float) -> Path:
         solvers = [Solver(model.loss) for model in models]
-        baseline = np.sum([model.held_out_errors(model.loss.traits) for model in models], axis=0)
+        baseline = np.sum(list(map(Model.held_out_errors, models, solvers)), axis=0)
 
         def advance(task: tuple[Model, Solver, float]) -> np.ndarray:
             model, solver, level = task
             strengths = model.strengths(balance, level) | dict(self.given)
             solver.solve(Penalty.of(model.terms, strengths), ROUGH)
-            return model.held_out_errors(solver.residuals)
+            return model.held_out_errors(solver)
 
         unexplained = []
         for level in LEVELS if balance else LEVELS[:1]:

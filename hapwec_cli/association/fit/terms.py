@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from hapwec_cli.association.chains import shrink_chains
+from hapwec_cli.association.fit.chains import shrink_chains
 from hapwec_cli.runtime.kernels import kernel
 
 

@@ -1,0 +1,1 @@
+"""The list of loci, from a multi-locus mixed model, at a given false discovery rate."""
