@@ -11,7 +11,6 @@ FEWEST_CHROMOSOMES = 3  # with fewer, runs of markers stand in for them
 FEWEST_MARKERS = 50  # fewer cannot tell ancestry from linkage without the help of chromosomes
 FOLDS = 10
 SHARED = 1.5  # a variance along an axis, in other parts, that chance seldom gives; its mean is 1
-LEAKED = 0.1  # few segments show families' axes roughly, so the other axes hold a little of them
 _UNSEEN = 1e-3  # the variance of a direction that only the held-out parts have
 _SAMPLED_MARKERS = 600
 
@@ -40,17 +39,13 @@ def _linkage(standardised: np.ndarray, parts: np.ndarray) -> float:
     return float(np.sum(squares[same] - squares[~same].mean()) / len(squares))
 
 
-def relatedness_shares(markers: np.ndarray, parts: np.ndarray) -> np.ndarray:
-    """For each axis of `markers` (by axes), the share of its eigenvalue that the model keeps."""
-    shared = _shared_axes(markers, parts)
-    return np.where(np.arange(markers.shape[1]) < shared, 1, LEAKED if shared else 0)
-
-
-def _shared_axes(markers: np.ndarray, parts: np.ndarray) -> int:
+def shared_axes(markers: np.ndarray, parts: np.ndarray | None) -> int | None:
     """How many of the strongest axes of `markers` (by axes) hold across the genome's parts.
 
     The axes are found again without some parts, and their variance is measured in those.
     """
+    if parts is None:
+        return None
     folds = np.unique(parts, return_inverse=True)[1] % FOLDS
     products, variances = markers.T @ markers, np.zeros(markers.shape[1])
     for fold in np.unique(folds):

@@ -1,11 +1,12 @@
 """The markers of one set of samples, with all that traits measured on those samples share."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
 from hapwec_cli.association.cohort import Cohort, covariate_basis
-from hapwec_cli.association.loci.few_segments import parts_if_few_segments
+from hapwec_cli.association.loci.few_segments import parts_if_few_segments, shared_axes
 from hapwec_cli.association.loci.kinship import Kinship
 from hapwec_cli.association.loci.multiplicity import Multiplicity
 from hapwec_cli.association.markers import batches, standardise
@@ -31,8 +32,8 @@ class Panel:
             self.skewness[batch] = (counts * counts * counts).mean(axis=1)
             standardised[batch] = counts
         self.multiplicity = Multiplicity(standardised)
-        self.parts = parts_if_few_segments(standardised, self.chromosomes)
-        self.kinship = Kinship(standardised, self.parts)
+        parts = parts_if_few_segments(standardised, self.chromosomes)
+        self.kinship = Kinship(standardised, partial(shared_axes, parts=parts))
 
     def genotypes(self, markers: list[int] | np.ndarray | slice) -> np.ndarray:
         """Standardised, markers by samples."""

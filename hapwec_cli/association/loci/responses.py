@@ -57,13 +57,13 @@ class Binary:
             squares = np.square(genotypes)
             third_moments = (squares * genotypes) @ (variances * (1 - 2 * risks))
             skewness[batch] = third_moments / (squares @ variances) ** 1.5
-        kinship = Kinship(weighted, panel.parts)
+        kinship = Kinship(weighted, lambda _: panel.kinship.shared)
         rows = kinship.coordinates(np.vstack([working, panel.covariates * roots]))
         # The linear model takes the noise from all samples alike, but a score weighs them.
         # A kinship of all markers weighs them too, and then its variance takes up the difference.
         squares = (cases - risks) ** 2
         scale = np.sqrt(np.mean(squares / variances) / (squares.sum() / variances.sum()))
-        scale = 1.0 if panel.parts is None else scale
+        scale = 1.0 if kinship.shared is None else scale
         self.response = Response(kinship, rows[0], rows[1:], skewness, scale)
         self._roots = roots
 
