@@ -13,7 +13,7 @@ from hapwec_cli.runtime.kernels import helper, kernel, widen
 _NAMED = (Evidence.READS, Evidence.RELATIVES, Evidence.SCAFFOLD, Evidence.PANEL)
 _KIND_OF_SOURCE = np.zeros(PANEL + 1, np.int64)  # its index in _NAMED
 _KIND_OF_SOURCE[[RELATIVE, SCAFFOLD, PANEL]] = 1, 2, 3
-_STRENGTHS = (20, 10, 1)  # phred odds; a link is heard before any of a lower strength
+_STRENGTHS = (20, 10, 0)  # phred odds; a link is heard before any of a lower strength
 _MOST_SKIPPED = 64  # entries of other blocks, in search of a row's last one in this block
 _NO_BLOCK = -1
 
@@ -69,7 +69,8 @@ def _sum_links(
             if at == count:
                 link.earlier, link.later, link.kind, link.odds = other.column, column, kind, 0
                 count += 1
-            link.odds += odds if agrees else -odds
+            # A longer row holds across an entry that the reads overrule.
+            link.odds += odds if agrees or kind > 0 else -odds
     return count
 
 

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hapwec_cli.phasing.levels import Links, find_root
+from hapwec_cli.model.union_find import find_root
+from hapwec_cli.phasing.levels import Links
 from hapwec_cli.runtime.kernels import helper, kernel, widen
 
 

@@ -49,8 +49,12 @@ def first_level(matrix: ReadMatrix, leans: np.ndarray, holds: np.ndarray) -> Lev
 
 
 def collapse(level: Level, groups: np.ndarray, signs: np.ndarray, count: int) -> Level:
-    """Make each group one column, in which a row's entry sums its evidence, turned by `signs`."""
-    out = _empty_level(len(level.row_starts) - 1, len(level.columns), count)
+    """Make each group one column, in which a row's entry sums its evidence, turned by `signs`.
+
+    A row that contradicts a sum which is already as sure as can be may have switched. It is cut
+    there, so that the groups before hear how it began, and those after how it ends.
+    """
+    out = _empty_level(len(level.columns) // 2, len(level.columns), count)
     rows = _collapse(level, groups, signs, np.full(count, -1), out)
     size = out.row_starts[rows]
     return Level(
@@ -73,14 +77,6 @@ def number_groups(roots: np.ndarray) -> tuple[np.ndarray, int]:
     """Number groups from 0, in the order of their roots."""
     numbers = np.cumsum(roots == np.arange(len(roots)), dtype=np.int32)
     return numbers[roots] - 1, int(numbers[-1])
-
-
-@helper
-def find_root(parents: np.ndarray, column: int) -> int:
-    while parents[column] != column:
-        parents[column] = parents[parents[column]]
-        column = widen(parents[column])
-    return column
 
 
 @helper
@@ -131,7 +127,12 @@ def _collapse(
                 continue
             group = groups[column]
             slot = slots[group]
-            if row_start <= slot < size and out.columns[slot] == group:
+            seen = row_start <= slot < size and out.columns[slot] == group
+            if seen and abs(out.leans[slot]) == SUREST and out.leans[slot] * lean < 0:
+                lean = combine(out.leans[slot] * hold, lean)
+                rows, size = _end_row(out, rows, size)
+                row_start, seen = size, False
+            if seen:
                 # After a doubtful join, such as a Hi-C contact, an entry says less.
                 both = combine(out.leans[slot], lean * hold)
                 out.leans[slot] = both if abs(both) < SUREST else math.copysign(SUREST, both)
@@ -142,12 +143,17 @@ def _collapse(
                 out.holds[size] = hold if size > row_start else 1.0
                 size += 1
             hold = 1.0
-        if size - row_start < 2:
-            size = row_start
-        else:
-            rows += 1
-            out.row_starts[rows] = size
+        rows, size = _end_row(out, rows, size)
     return rows
+
+
+@helper
+def _end_row(out: Level, rows: int, size: int) -> tuple[int, int]:
+    """The new counts of rows and entries. A row of one entry links nothing, and is dropped."""
+    if size - out.row_starts[rows] < 2:
+        return rows, out.row_starts[rows]
+    out.row_starts[rows + 1] = size
+    return rows + 1, size
 
 
 @kernel

@@ -5,7 +5,8 @@ import numpy as np
 from hapwec_cli.completion.weights import NOISE_BY_QUALITY, weights_by_quality
 from hapwec_cli.completion.windows import Windows, orient_windows
 from hapwec_cli.model.matrix import MAX_QUALITY
-from hapwec_cli.phasing.levels import Level, Links, collapse, find_links, find_root, number_groups
+from hapwec_cli.model.union_find import find_root
+from hapwec_cli.phasing.levels import Level, Links, collapse, find_links, number_groups
 from hapwec_cli.runtime.kernels import kernel, widen
 
 WINDOW = 16  # columns; the cost of a window grows faster than its width

@@ -15,6 +15,7 @@ from hapwec_cli.evidence.panel.copying import (
 )
 from hapwec_cli.evidence.rows import Rows, with_rows
 from hapwec_cli.model.matrix import COLUMN, ENTRY, NO_ENTRY, PANEL, RELATIVE, ROW, ReadMatrix
+from hapwec_cli.phasing.levels import Level, collapse, find_links
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -115,3 +116,11 @@ def test_added_rows_keep_every_chain(seed):
     assert chains_of(matrix) == sorted(expected)
     columns = np.repeat(range(9), np.diff(matrix.column_starts))
     assert matrix.entries["column"].tolist() == columns.tolist()
+
+
+def test_a_long_row_that_switches_late_in_a_group_still_links_both_its_neighbours():
+    leans = np.array([0.999] * 12 + [-0.999] * 5)
+    row = Level(np.array([0, 17]), np.arange(17, dtype=np.int32), leans, np.full(17, 0.99), 17)
+    groups = np.array([0] * 2 + [1] * 13 + [2] * 2, np.int32)
+    links = find_links(collapse(row, groups, np.ones(17, np.int8), 3))
+    assert len(links.odds) == 2 and (links.odds > 20).all()

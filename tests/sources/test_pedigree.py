@@ -82,6 +82,18 @@ def test_wrong_genotypes_harm_nothing(clan):
     assert [result.switches() for result in results.values()] == [0, 0, 0]
 
 
+def test_wrong_genotypes_at_the_end_of_a_block_neither_cut_it_off_nor_pass_for_reads(clan):
+    clan.add_trio()
+    for site in clan.where(father=1, mother=0)[-3:]:
+        clan.called["child"][site] = "0/0" if clan.truth["child"][0, site] else "0/1"
+    for site in clan.where(father=1, mother=2)[-3:]:
+        clan.called["child"][site] = "0/1" if clan.truth["child"][0, site] else "1/1"
+    father = clan.run(["father"], TRIO)["father"]
+    sites = np.flatnonzero(father.values("PS") == father.values("PS")[clan.where(father=1)[0]])
+    assert len(sites) > 0.95 * father.heterozygous.sum()
+    assert set(father.values("JE")[sites[1:][np.diff(sites // ISLAND) > 0]]) == {"relatives"}
+
+
 def test_a_genotype_of_low_quality_gives_no_phase(clan):
     clan.add_trio().write(["mother"])
     site = clan.where(father=2, mother=1, child=1)[0]
