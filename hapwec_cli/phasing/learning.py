@@ -51,15 +51,19 @@ def learn_factors(
     haplotype: Haplotype,
     beliefs: Beliefs,
     rates: Rates,
-) -> Rates:
-    """One step towards the likeliest rates, drawn to the stated ones where data are few."""
+) -> tuple[Rates, np.ndarray]:
+    """One step towards the likeliest rates, drawn to the stated ones where data are few.
+
+    Also returns the lean that each entry's allele is the true one, by all other entries.
+    """
+    fits = np.zeros(len(matrix.entries))
     calls = Failures(*np.zeros((2, rates.call_factors.size)))
     joins = Failures(*np.zeros((2, rates.join_factors.size)))
-    _count_failures(matrix, evidence, chains, haplotype, beliefs, calls, joins)
+    _count_failures(matrix, evidence, chains, haplotype, beliefs, fits, calls, joins)
     call_factors = next_factors(calls, rates.call_factors, GUESSED_CALLS)
     join_factors = next_factors(joins, rates.join_factors, GUESSED_JOINS)
     call_factors[UNLEARNED_CALLS] = join_factors[UNLEARNED_JOINS] = 1
-    return Rates(call_factors, join_factors, rates.site_priors)
+    return Rates(call_factors, join_factors, rates.site_priors), fits
 
 
 def learn_site_priors(evidence: Evidence, beliefs: Beliefs) -> SitePriors:
@@ -93,6 +97,7 @@ def _count_failures(
     chains: Chains,
     haplotype: Haplotype,
     beliefs: Beliefs,
+    fits: np.ndarray,
     calls: Failures,
     joins: Failures,
 ) -> None:
@@ -115,8 +120,8 @@ def _count_failures(
                 true_allele = haplotype.means[column] + slope * side
             else:
                 true_allele = _allele_without(beliefs.states[column], lean, side)
-            fit = true_allele if lean > 0 else -true_allele
-            tally_failure(calls, widen(evidence.call_classes[index]), abs(lean), fit)
+            fits[index] = true_allele if lean > 0 else -true_allele
+            tally_failure(calls, widen(evidence.call_classes[index]), abs(lean), fits[index])
 
             if earlier != NO_ENTRY and earlier == entries[index].previous:
                 agreement, hold = beliefs.agreements[index], chains.holds[index]

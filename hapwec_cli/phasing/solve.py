@@ -13,6 +13,7 @@ from hapwec_cli.phasing.confidence import cut_blocks, junction_qualities, site_q
 from hapwec_cli.phasing.evidence_model import FIRST_RATES, scaled_evidence, stated_evidence
 from hapwec_cli.phasing.learning import learn_factors, learn_site_priors
 from hapwec_cli.phasing.levels import first_level
+from hapwec_cli.phasing.mixed_rows import FIRST_MIXED_SHARE, discount_mixed_rows
 from hapwec_cli.phasing.multilevel import solve_multilevel
 from hapwec_cli.phasing.outcome import drop_lone_sites, later_of_shared_starts
 from hapwec_cli.phasing.qualities import odds_of_quality
@@ -48,6 +49,7 @@ class _Solver:
 
     def __init__(self, matrix: ReadMatrix, learn: bool) -> None:
         self.matrix, self.learn, self.rates = matrix, learn, FIRST_RATES
+        self.mixed_share = FIRST_MIXED_SHARE
         self.stated = self.evidence = stated_evidence(matrix)
         self.columns = matrix.entries["column"].astype(np.intp)
         self.reasons = np.where(np.diff(matrix.column_starts), Reason.PHASED, Reason.NO_READS)
@@ -85,14 +87,8 @@ class _Solver:
         beliefs = self._sweep(self.haplotype, move=True)
         for step in range(_LEARNING_STEPS):
             if self.learn:
-                self.rates = learn_factors(
-                    self.matrix, self.evidence, self.chains, self.haplotype, beliefs, self.rates
-                )
-                if step:  # until calls are calibrated, their errors would pass for false sites
-                    site_priors = learn_site_priors(self.evidence, beliefs)
-                    self.rates = self.rates._replace(site_priors=site_priors)
-                self.evidence = scaled_evidence(self.stated, self.rates)
-                self._chain()
+                # Until calls are calibrated, their errors would pass for false sites.
+                self._learn(beliefs, site_priors=step > 0)
             beliefs = self._sweep(self.haplotype, move=True)
         return beliefs
 
@@ -128,6 +124,16 @@ class _Solver:
                 return self._result(sites, junctions)
             cut_blocks(blocks, cuts)
             self._chain()
+
+    def _learn(self, beliefs: Beliefs, site_priors: bool) -> None:
+        self.rates, fits = learn_factors(
+            self.matrix, self.evidence, self.chains, self.haplotype, beliefs, self.rates
+        )
+        if site_priors:
+            self.rates = self.rates._replace(site_priors=learn_site_priors(self.evidence, beliefs))
+        self.evidence = scaled_evidence(self.stated, self.rates)
+        self.mixed_share = discount_mixed_rows(self.matrix, self.evidence, fits, self.mixed_share)
+        self._chain()
 
     def _messages(self) -> np.ndarray:
         """What each entry alone says of its row's haplotype; nothing at a dropped site."""

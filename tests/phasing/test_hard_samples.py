@@ -149,3 +149,12 @@ def test_depth_alone_unphases_nothing(extra, seed):
     first = target @ haplotype > 0
     reads = np.vstack([reads, *[target[first]] * extra[0], *[target[~first]] * extra[1]])
     assert_one_right_block(phase(reads, rng), haplotype)
+
+
+def test_molecules_that_mix_both_haplotypes_do_little_harm():
+    rng = np.random.default_rng(0)
+    haplotype, reads = random_reads(rng, 3000, 900, 15)
+    mixed = rng.random(len(reads)) < 0.15
+    reads[mixed] *= rng.choice([-1, 1], reads[mixed].shape, p=[0.3, 0.7])
+    later, wrong = switches(phase(reads, rng), haplotype)
+    assert len(later) > 2910 and wrong.sum() <= 7
