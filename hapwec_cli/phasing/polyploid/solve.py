@@ -15,13 +15,14 @@ from hapwec_cli.phasing.polyploid.states import (
     HOMOZYGOUS,
     NOISE,
     TRUSTING_PRIORS,
+    find_disputed,
     learn_priors,
 )
 from hapwec_cli.phasing.polyploid.sweep import called_haplotypes, sweep
 from hapwec_cli.phasing.qualities import odds_of_quality, reported_qualities
 from hapwec_cli.phasing.solve import Settings
 
-_SWEEPS = 4
+_SWEEPS = 3
 
 
 def solve_polyploid(matrix: ReadMatrix, settings: Settings, learn: bool) -> Phasing:
@@ -56,6 +57,7 @@ class _Solver:
 
     def refine(self) -> None:
         rates, sites = FIRST_RATES, self.haplotypes.sites
+        disputed = find_disputed(self.matrix, self.leans)[self.covered]
         for step in range(_SWEEPS):
             fits = self._sweep(self.leans)
             if not self.learn or step == _SWEEPS - 1:
@@ -65,7 +67,7 @@ class _Solver:
             self.leans = np.abs(scaled_evidence(self.stated, rates).leans)
             if step:  # until calls are calibrated, their errors would pass for false sites
                 contexts, seen = self.matrix.columns["context"][self.covered], sites[self.covered]
-                self.priors = learn_priors(contexts, seen["states"], seen["miscalled"])
+                self.priors = learn_priors(contexts, seen["states"], seen["miscalled"], disputed)
 
     def cut(self, settings: Settings) -> Phasing:
         """Drop sites and build blocks until all that is left reaches the thresholds."""

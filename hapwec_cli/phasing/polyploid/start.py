@@ -13,10 +13,11 @@ _MOST_STEPS = 16
 
 
 def complete_calls(matrix: ReadMatrix, leans: np.ndarray, ploidy: int, learn: bool) -> np.ndarray:
-    """Each entry's lean towards its own allele, times the completed matrix's value there.
+    """Each entry's lean towards its own allele, lowered or reversed where the completion differs.
 
-    In that matrix a site of two alleles is one column of ±1, and a site of more has a column for
-    each. An entry that is its row's only one in a window keeps its lean.
+    In the completed matrix a site of two alleles is one column of ±1, and a site of more has a
+    column for each. Only a value of the other sign counts against a call: the nuclear norm also
+    shrinks the true differences between two haplotypes that are nearly alike.
     """
     window_of = _number_windows(matrix)
     order, rows = _sort_by_window(matrix.entries, np.flatnonzero(leans), window_of)
@@ -51,7 +52,7 @@ def complete_calls(matrix: ReadMatrix, leans: np.ndarray, ploidy: int, learn: bo
     )
     fitted = complete_windows(windows, np.where(commonest < 0, -1, 1).astype(np.int8), effort)
     own = (widths[sites] == 1) | (alleles == offsets)
-    completed[order] *= np.clip(fitted * values, -1, 1)[own]
+    completed[order] *= np.clip(1 + 2 * (fitted * values)[own], -1, 1)
     return completed
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hapwec_cli.model.matrix import CONTEXTS
+from hapwec_cli.model.matrix import CONTEXTS, MAX_PLOIDY, ReadMatrix
 
 # A state's clarity is the share of its reads that show their own haplotype's allele. The others
 # show an allele as often as all the site's reads do. The states before NOISE are heterozygous.
@@ -18,6 +18,7 @@ STATES = len(CLARITY)
 RESTATE, SWAP, CHANGE, FILL = range(4)
 MOVE = np.dtype([(name, np.int64) for name in ("kind", "state", "one", "other", "allele")])
 
+_CLEARLY = 1.0  # in nats: more than two ways of counting the same reads differ by
 _PRIOR_SITES = 30  # how many sites' worth of belief the first priors carry
 
 
@@ -36,7 +37,7 @@ FIRST_PRIORS = Priors(
             [0.56, 0.1, 0.07, 0.18, 0.09],
         ]
     ),
-    np.full(CONTEXTS, 0.05),
+    np.full(CONTEXTS, 0.5),
 )
 # Every call is as the caller says.
 TRUSTING_PRIORS = Priors(
@@ -53,10 +54,29 @@ def list_moves(ploidy: int, allele_count: int) -> np.ndarray:
     return np.array(moves, MOVE)
 
 
-def learn_priors(contexts: np.ndarray, states: np.ndarray, miscalled: np.ndarray) -> Priors:
-    """One step of expectation maximisation, from the posteriors of the sites that have reads."""
+def learn_priors(
+    contexts: np.ndarray, states: np.ndarray, miscalled: np.ndarray, disputed: np.ndarray
+) -> Priors:
+    """One step of expectation maximisation, from the posteriors of the sites that have reads.
+
+    A dosage that was called from these same reads adds nothing to them, and trusting it would
+    count them twice, at every site that they cover. So calls earn trust only by proving right
+    where they are `disputed`: where the reads' counts alone favour another dosage.
+    """
     in_context = contexts == np.arange(CONTEXTS)[:, None]
     counts = in_context @ states + _PRIOR_SITES * FIRST_PRIORS.states
-    wrong = in_context @ miscalled + _PRIOR_SITES * FIRST_PRIORS.miscalls
-    heterozygous = counts[:, :NOISE].sum(axis=1)
-    return Priors(counts / counts.sum(axis=1, keepdims=True), wrong / heterozygous)
+    as_called = states[:, :NOISE].sum(axis=1) - miscalled
+    wrong = (in_context & disputed) @ miscalled + _PRIOR_SITES * FIRST_PRIORS.miscalls
+    right = (in_context & disputed) @ as_called + _PRIOR_SITES
+    return Priors(counts / counts.sum(axis=1, keepdims=True), np.minimum(wrong / right, 1))
+
+
+def find_disputed(matrix: ReadMatrix, leans: np.ndarray) -> np.ndarray:
+    """The sites whose allele counts are clearly likelier if one copy is of another allele."""
+    cells = matrix.entries["column"] * MAX_PLOIDY + matrix.entries["allele"]
+    copies = matrix.columns["copies"].astype(float)
+    counts = np.bincount(cells, leans, copies.size).reshape(copies.shape)
+    # In nats, what the counts gain by one more copy of an allele, and lose by one less.
+    gains = counts * np.log1p(1 / np.maximum(copies, 1))
+    losses = np.where(copies > 1, counts * np.log1p(1 / np.maximum(copies - 1, 1)), np.inf)
+    return gains.max(axis=1) - losses.min(axis=1) > _CLEARLY
