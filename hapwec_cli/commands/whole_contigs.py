@@ -13,7 +13,7 @@ from hapwec_cli.evidence.panel.links import panel_rows
 from hapwec_cli.evidence.pedigree.family import Family
 from hapwec_cli.evidence.pedigree.sides import put_paternal_first
 from hapwec_cli.evidence.rows import Rows, with_rows
-from hapwec_cli.evidence.scaffold import scaffold_rows
+from hapwec_cli.evidence.scaffold.rows import scaffold_rows
 from hapwec_cli.evidence.settling import Overlaps
 from hapwec_cli.evidence.site_store import Group
 from hapwec_cli.evidence.sources import ContigSources, Sources
@@ -60,7 +60,7 @@ def _phase_part(
             members.append(_Member(person, stretch.only(diploid), sources))
     _phase_family(members, family, settings)
     for member in members:
-        member.add_panel(panel_settings)
+        member.add_scaffold_and_panel(settings, panel_settings)
         member.record(family)
     return site_count
 
@@ -84,10 +84,6 @@ class _Member:
         self._records = sources.records_of(table)
         self._reads = build_matrix(stretch.observations, chosen, group.sites.loci, table["copies"])
         self._learn = stretch.learn
-        self._own_rows: list[Rows] = []
-        if sources.scaffold is not None:
-            rows = scaffold_rows(sources.scaffold, sources.genotypes, person, self._records)
-            self._own_rows.append(rows)
         self._heard = -1
 
     def hear(self, family: Family, settings: Settings) -> None:
@@ -95,17 +91,19 @@ class _Member:
         heard = sum(len(some.columns) for some in rows)
         if heard > _WORTH_SOLVING_AGAIN * self._heard:
             self._heard = heard
-            self._solve([*self._own_rows, *rows], settings)
+            self._solve(rows, settings)
             family.learn(self._person, self._records, self._phasing)
 
-    def add_panel(self, settings: Settings) -> None:
-        genotypes, morgans, _, _, panel = self._sources
+    def add_scaffold_and_panel(self, settings: Settings, panel_settings: Settings) -> None:
+        """Both are held against what is already sure, and then join it in one matrix."""
+        genotypes, morgans, _, scaffold, panel = self._sources
+        so_far, added = (genotypes, self._person, self._records, self._phasing), []
+        if scaffold is not None:
+            added.append(scaffold_rows(scaffold, *so_far))
         if panel:
-            links = panel_rows(
-                panel, genotypes, self._person, self._records, morgans, self._phasing
-            )
-            if len(links.columns):
-                self._solve([*self._rows, links], settings)
+            added.append(panel_rows(panel, morgans, *so_far))
+        if any(len(rows.columns) for rows in added):
+            self._solve([*self._rows, *added], panel_settings if panel else settings)
 
     def record(self, family: Family) -> None:
         paternal_odds = family.paternal_odds(self._person, self._records, self._phasing)

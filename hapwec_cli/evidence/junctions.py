@@ -5,6 +5,7 @@ from itertools import product
 
 import numpy as np
 
+from hapwec_cli.evidence.units import phased_by_block
 from hapwec_cli.model.matrix import NO_ENTRY, PANEL, RELATIVE, SCAFFOLD, Phasing, ReadMatrix
 from hapwec_cli.model.phase import Evidence, Reason
 from hapwec_cli.model.union_find import unite
@@ -27,8 +28,8 @@ def junction_evidence(matrix: ReadMatrix, phasing: Phasing) -> np.ndarray:
     blocks = np.where(phasing.reasons == Reason.PHASED, phasing.blocks, _NO_BLOCK).astype(np.int64)
     links = np.empty(len(matrix.entries), _LINK)
     links = links[: _sum_links(matrix, blocks, phasing.alleles[:, 0].copy(), links)]
-    order = np.argsort(blocks, kind="stable")
-    follows = (np.diff(blocks[order]) == 0) & (blocks[order[1:]] != _NO_BLOCK)
+    order = phased_by_block(phasing)
+    follows = np.diff(blocks[order]) == 0
     earlier, later = order[:-1][follows], order[1:][follows]
     evidence, roots = np.full(len(blocks), Evidence.UNSTATED, np.uint8), np.arange(len(blocks))
     for strength, kind in product(_STRENGTHS, range(len(_NAMED))):

@@ -11,7 +11,7 @@ from hapwec_cli.evidence.panel.haplotypes import Haplotypes, Panel
 from hapwec_cli.evidence.pedigree.check import check_pedigree
 from hapwec_cli.evidence.pedigree.relations import Relations, relate, relatives_of
 from hapwec_cli.evidence.recombination import check_map, morgans_at
-from hapwec_cli.evidence.scaffold import Scaffold
+from hapwec_cli.evidence.scaffold.calls import Scaffold
 from hapwec_cli.formats.contig_names import bare_name, some_names
 from hapwec_cli.formats.tables.genetic_map import read_maps
 from hapwec_cli.formats.tables.pedigree import Pedigree

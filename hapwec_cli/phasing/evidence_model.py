@@ -35,11 +35,10 @@ _CALL_FAMILIES = _MOLECULE_FAMILIES + 1 + PANEL - RELATIVE  # and one for each o
 _CALLS_IN_FAMILY = 2 * _QUALITY_BANDS
 # A family of joins is of one kind; each of its classes is four times as long as the last.
 _DISTANCE_BANDS = 16
-# Recombination and a panel's own model give these their chances, which nothing here knows better.
-UNLEARNED_CALLS = [_MOLECULE_FAMILIES + PANEL - RELATIVE]
-UNLEARNED_JOINS = [SAME_RELATIVE, SAME_PANEL_PATH]
-# Scaffolds differ a thousandfold in their errors, so what is stated of them counts for little.
-GUESSED_CALLS, GUESSED_JOINS = [_MOLECULE_FAMILIES + SCAFFOLD - RELATIVE], [SAME_SCAFFOLD]
+# Their sources give these their chances. Learned here, they would be judged by a phase that they
+# alone decide between read blocks, and would seem never to fail.
+UNLEARNED_CALLS = [_MOLECULE_FAMILIES + source - RELATIVE for source in (SCAFFOLD, PANEL)]
+UNLEARNED_JOINS = [SAME_RELATIVE, SAME_SCAFFOLD, SAME_PANEL_PATH]
 _SUREST_HOLD = 1 - 1e-9  # keeps the messages of a row that never switches short of certainty
 
 

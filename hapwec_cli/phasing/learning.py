@@ -8,8 +8,6 @@ import numpy as np
 from hapwec_cli.model.matrix import CONTEXTS, NO_ENTRY, ReadMatrix
 from hapwec_cli.phasing.chains import DROPPED, Chains
 from hapwec_cli.phasing.evidence_model import (
-    GUESSED_CALLS,
-    GUESSED_JOINS,
     UNLEARNED_CALLS,
     UNLEARNED_JOINS,
     Evidence,
@@ -31,7 +29,6 @@ from hapwec_cli.phasing.sweep import AS_PHASED, REVERSED, Beliefs, Haplotype
 from hapwec_cli.runtime.kernels import helper, kernel, widen
 
 _PRIOR_FAILURES = 3.0  # how many failures' worth of belief a stated rate carries
-_GUESSED_FAILURES = 0.5  # and a mere guess
 _PRIOR_SITES = 30  # and how many sites' worth the first priors do
 _MOST_DOUBT = 0.01  # that other rows may leave of a junction, for a join to be judged by them
 _SETTLED = 1 - 1e-7  # so sure of a site that no one row matters
@@ -60,8 +57,8 @@ def learn_factors(
     calls = Failures(*np.zeros((2, rates.call_factors.size)))
     joins = Failures(*np.zeros((2, rates.join_factors.size)))
     _count_failures(matrix, evidence, chains, haplotype, beliefs, fits, calls, joins)
-    call_factors = next_factors(calls, rates.call_factors, GUESSED_CALLS)
-    join_factors = next_factors(joins, rates.join_factors, GUESSED_JOINS)
+    call_factors = next_factors(calls, rates.call_factors)
+    join_factors = next_factors(joins, rates.join_factors)
     call_factors[UNLEARNED_CALLS] = join_factors[UNLEARNED_JOINS] = 1
     return Rates(call_factors, join_factors, rates.site_priors), fits
 
@@ -80,13 +77,11 @@ def learn_site_priors(evidence: Evidence, beliefs: Beliefs) -> SitePriors:
     return SitePriors(states / states.sum(1, keepdims=True), shares / shares.sum())
 
 
-def next_factors(failures: Failures, factors: np.ndarray, guessed: list[int]) -> np.ndarray:
+def next_factors(failures: Failures, factors: np.ndarray) -> np.ndarray:
     """Failures found over those stated. A class with few leans on the others of its family."""
     found = np.maximum(failures.found, 0).reshape(factors.shape)
     stated = failures.expected.reshape(factors.shape) / factors
-    belief = np.full(len(factors), _PRIOR_FAILURES)
-    belief[guessed] = _GUESSED_FAILURES
-    of_family = (found.sum(1) + belief) / (stated.sum(1) + belief)
+    of_family = (found.sum(1) + _PRIOR_FAILURES) / (stated.sum(1) + _PRIOR_FAILURES)
     return (found + _PRIOR_FAILURES) / (stated + _PRIOR_FAILURES / of_family[:, None])
 
 

@@ -14,6 +14,7 @@ from hapwec_cli.evidence.panel.copying import (
     reversal_chances,
 )
 from hapwec_cli.evidence.rows import Rows, with_rows
+from hapwec_cli.evidence.scaffold.error_rates import learn_errors
 from hapwec_cli.model.matrix import COLUMN, ENTRY, NO_ENTRY, PANEL, RELATIVE, ROW, ReadMatrix
 from hapwec_cli.phasing.levels import Level, collapse, find_links
 
@@ -124,3 +125,17 @@ def test_a_long_row_that_switches_late_in_a_group_still_links_both_its_neighbour
     groups = np.array([0] * 2 + [1] * 13 + [2] * 2, np.int32)
     links = find_links(collapse(row, groups, np.ones(17, np.int8), 3))
     assert len(links.odds) == 2 and (links.odds > 20).all()
+
+
+@pytest.mark.parametrize(("flip", "per_step", "per_base"), [(0.02, 2e-4, 0), (1e-3, 3e-3, 6e-6)])
+def test_a_scaffolds_flips_and_switches_are_told_apart(flip, per_step, per_base):
+    random = np.random.default_rng(1)
+    distances = random.exponential(1500, 60_000).astype(int)
+    switches = per_step + per_base * distances
+    turned = np.cumsum(random.random(len(distances)) < switches) % 2
+    turned ^= random.random(len(distances)) < flip
+    learned = learn_errors(np.cumsum(distances), np.arange(len(distances)) // 8, turned)
+    assert learned.flip == pytest.approx(flip, abs=1.5e-3, rel=0.25)
+    for chosen in distances < 500, distances > 5000:
+        expected = pytest.approx(switches[chosen].mean(), abs=1.5e-3, rel=0.3)
+        assert learned.switches[chosen].mean() == expected

@@ -1,4 +1,4 @@
-"""The panel's rows: links between the units that all other evidence leaves apart.
+"""The panel's rows: links between the units that reads and relatives leave apart.
 
 The copying model is told only what is sure, and its rows say nothing of that. Of a doubtful
 junction it is told nothing, so the solver can add the reads there and count them once.
@@ -19,12 +19,12 @@ from hapwec_cli.evidence.panel.copying import (
 )
 from hapwec_cli.evidence.panel.haplotypes import Haplotypes
 from hapwec_cli.evidence.rows import Rows
+from hapwec_cli.evidence.units import sure_units
 from hapwec_cli.formats.vcf.variants import find_keys
 from hapwec_cli.model.matrix import MAX_QUALITY, PANEL, Phasing
-from hapwec_cli.model.phase import NO_JUNCTION, Reason
+from hapwec_cli.model.phase import Reason
 from hapwec_cli.model.union_find import unite
 
-_SURE = 20  # the PQ and JQ within a unit
 _UNDOUBTED = (Reason.PHASED, Reason.NO_READS, Reason.NO_LINK, Reason.WEAK_LINK)
 # Li and Stephens' rate of jumps is 4 Ne per morgan, over the number of haplotypes. Results change
 # little for a population a third or three times this size.
@@ -38,16 +38,16 @@ _TEMPER = 0.55
 _LEAST_SWITCH = 3e-5  # is reported as JQ 30, the best that a panel is seen to do
 _SUREST = 1e-9
 _NEARER = 0.1  # log odds by which a link must be stronger, for each site that it passes over
-_WINDOW, _FLANK = 500, 80  # heterozygous sites
+_WINDOW, _FLANK = 600, 150  # heterozygous sites
 _COPIED = 640  # of a larger panel's haplotypes, in each window; more add nothing
 
 
 def panel_rows(
     panel: Haplotypes,
+    morgans: np.ndarray,
     genotypes: Genotypes,
     person: int,
     records: np.ndarray,
-    morgans: np.ndarray,
     phasing: Phasing,
 ) -> Rows:
     """Rows of two entries: the strongest links that join all units and close no cycle.
@@ -61,7 +61,7 @@ def panel_rows(
     heterozygous = genotypes.heterozygous(person) & (column_of >= 0) & (variants >= 0)
     sites = np.flatnonzero(heterozygous | (genotypes.homozygous(person) & (variants >= 0)))
     columns = column_of[heterozygous]
-    units, alleles = _units(phasing)[columns], phasing.alleles[columns, 0]
+    units, alleles = sure_units(phasing)[columns], phasing.alleles[columns, 0]
     steps = _steps(panel, variants[sites], morgans[sites])
     where = np.flatnonzero(heterozygous[sites])
     steps["lag"][where], steps["allele"][where] = _lags(units), alleles
@@ -79,19 +79,6 @@ def panel_rows(
         np.repeat(1 / (1 + np.exp(np.abs(reversed_odds))) + _LEAST_SWITCH, 2),
         np.arange(len(higher)) % 2 == 0,
     )
-
-
-def _units(phasing: Phasing) -> np.ndarray:
-    """Number each column by the first of those that it is surely phased with."""
-    units = np.arange(len(phasing.blocks))
-    phased = np.flatnonzero(phasing.reasons == Reason.PHASED)
-    order = phased[np.argsort(phasing.blocks[phased], kind="stable")]
-    junctions = phasing.junction_qualities[order]
-    starts = (junctions == NO_JUNCTION) | (junctions < _SURE)
-    sure = phasing.site_qualities[order] >= _SURE
-    members, runs = order[sure], np.cumsum(starts)[sure]
-    units[members] = members[np.searchsorted(runs, runs)]
-    return units
 
 
 def _lags(units: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ import numpy as np
 
 from hapwec_cli.evidence.markov import posterior
 from hapwec_cli.evidence.recombination import crossover_chances
+from hapwec_cli.evidence.units import phased_by_block
 from hapwec_cli.model.matrix import Phasing
 from hapwec_cli.model.observations import ERROR_OF_QUALITY
 from hapwec_cli.model.phase import NO_JUNCTION, Reason
@@ -20,8 +21,7 @@ def allele_odds(
     The row changes side by crossovers along `morgans`, and the block as JQ says. Nothing is carried
     to where the chance of the wrong side is over `most_doubt`.
     """
-    phased = np.flatnonzero(phasing.reasons == Reason.PHASED)
-    order = phased[np.argsort(phasing.blocks[phased], kind="stable")]
+    order = phased_by_block(phasing)
     signs = 2.0 * phasing.alleles[order, 0] - 1
     for_first = 10 ** (odds[order] * signs / 10)
     junctions = phasing.junction_qualities[order]

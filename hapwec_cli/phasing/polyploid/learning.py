@@ -11,7 +11,7 @@ def learn_from_fits(stated: Evidence, leans: np.ndarray, fits: np.ndarray, rates
     """`fits` has the lean that each entry's allele is the true one, from the rest of its row."""
     failures = Failures(*np.zeros((2, rates.call_factors.size)))
     _count_failures(stated.call_classes, leans, fits, failures)
-    return rates._replace(call_factors=next_factors(failures, rates.call_factors, []))
+    return rates._replace(call_factors=next_factors(failures, rates.call_factors))
 
 
 @kernel

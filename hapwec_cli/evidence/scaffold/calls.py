@@ -1,4 +1,4 @@
-"""Another phasing of the same sample, with a row for each of its blocks."""
+"""A scaffold's phased calls, and whether they fit the sample's."""
 
 import logging
 from collections.abc import Sequence
@@ -8,21 +8,15 @@ import numpy as np
 
 from hapwec_cli.errors import HapwecError
 from hapwec_cli.evidence.genotypes import Genotypes
-from hapwec_cli.evidence.rows import Rows
 from hapwec_cli.formats.contig_names import bare_name
 from hapwec_cli.formats.files.by_contig import ByContig
 from hapwec_cli.formats.files.output import FilePath
 from hapwec_cli.formats.vcf.call_sets import columns_in
-from hapwec_cli.formats.vcf.phased_calls import NOT_GIVEN, PHASED, call_batches
+from hapwec_cli.formats.vcf.phased_calls import PHASED, call_batches
 from hapwec_cli.formats.vcf.reader import Vcf, open_vcf
 from hapwec_cli.formats.vcf.variants import allele_keys, find_keys, read_variants
-from hapwec_cli.model.matrix import SCAFFOLD
-from hapwec_cli.model.observations import ERROR_OF_QUALITY
 
 log = logging.getLogger(__name__)
-# Where learning starts: a good statistical phaser, whose switches come with long steps.
-_ODDS = 23
-_SWITCH_PER_SITE, _SWITCH_PER_BASE, _MOST_SWITCH = 2e-3, 2e-6, 0.1
 # Of another person's heterozygous variants that the sample has too, it has a third twice.
 _MOST_HOMOZYGOUS, _LEAST_SITES, _LEAST_SITES_IN_REGION = 0.15, 50, 500
 _LEAST_SHARED = 0.02
@@ -95,31 +89,3 @@ class Scaffold:
             rows["junction_quality"] = calls["junction_quality"]
             contigs = [bare_name(contig) for contig in batch.contigs]
             self._calls.append(rows, contigs, np.searchsorted(records, batch.contig_starts))
-
-
-def scaffold_rows(
-    calls: np.ndarray, genotypes: Genotypes, person: int, records: np.ndarray
-) -> Rows:
-    """`records` has the row in `genotypes` of each of the person's columns, or -1."""
-    calls = calls.compress(calls["person"] == person)
-    calls = calls.take(np.argsort(calls["block"], kind="stable"))
-    # A scaffold's own JQ marks its weak junctions, also those at calls that are not used.
-    stated = np.where(calls["junction_quality"] == NOT_GIVEN, 0.0, 1.0)
-    switches_so_far = np.cumsum(stated * ERROR_OF_QUALITY[calls["junction_quality"]])
-    columns = np.flatnonzero(records >= 0)
-    keys = genotypes.keys[person][:, records[columns]].T
-    found = find_keys(keys.min(1), calls["keys"].min(1))
-    columns, keys, found = columns[found >= 0], keys[found >= 0], found[found >= 0]
-    same = np.flatnonzero(keys.max(1) == calls["keys"][found].max(1))
-    same = same[np.argsort(calls["block"][found[same]], kind="stable")]
-    columns, keys, found = columns[same], keys[same], found[same]
-    odds = np.where(calls["keys"][found, 0] == keys[:, 1], _ODDS, -_ODDS)
-    distances = np.diff(genotypes.positions[records[columns]], prepend=0)
-    switch_chances = np.maximum(
-        np.minimum(_SWITCH_PER_SITE + _SWITCH_PER_BASE * distances, _MOST_SWITCH),
-        np.minimum(np.diff(switches_so_far[found], prepend=0), 0.5),
-    )
-    blocks = calls["block"][found]
-    return Rows(
-        SCAFFOLD, columns, odds, switch_chances, np.diff(blocks, prepend=blocks[:1] - 1) != 0
-    )

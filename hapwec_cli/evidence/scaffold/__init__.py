@@ -1,0 +1,1 @@
+"""Phase from another phasing of the same sample."""
