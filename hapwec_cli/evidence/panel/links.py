@@ -38,7 +38,8 @@ _TEMPER = 0.55
 _LEAST_SWITCH = 3e-5  # is reported as JQ 30, the best that a panel is seen to do
 _SUREST = 1e-9
 _NEARER = 0.1  # log odds by which a link must be stronger, for each site that it passes over
-_WINDOW, _FLANK = 600, 150  # heterozygous sites
+_WINDOW, _FLANK = 500, 80  # heterozygous sites; a longer flank adds nothing
+_WEAK = np.log(9)  # the log odds of a link that is wrong one time in ten
 _COPIED = 640  # of a larger panel's haplotypes, in each window; more add nothing
 
 
@@ -70,6 +71,10 @@ def panel_rows(
     earlier, later = earlier.astype(int), later.astype(int)
     order = np.argsort(_NEARER * (later - earlier) - np.abs(reversed_odds), kind="stable")
     tree = order[unite(np.arange(len(records)), units[earlier[order]], units[later[order]])]
+    loose = _holds_a_leaf(
+        units[earlier[tree]], units[later[tree]], np.append(units[:1], units[-1:])
+    )
+    tree = tree[~loose | (np.abs(reversed_odds[tree]) >= _WEAK)]
     earlier, later, reversed_odds = earlier[tree], later[tree], reversed_odds[tree]
     higher = np.column_stack([alleles[earlier], alleles[later] ^ (reversed_odds > 0)]).ravel()
     return Rows(
@@ -79,6 +84,13 @@ def panel_rows(
         np.repeat(1 / (1 + np.exp(np.abs(reversed_odds))) + _LEAST_SWITCH, 2),
         np.arange(len(higher)) % 2 == 0,
     )
+
+
+def _holds_a_leaf(one: np.ndarray, other: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """The links that alone hold a unit which the others pass over. If such a link is weak, it
+    adds no span to the block and may well add two switches."""
+    degrees = np.bincount(np.concatenate([one, other, ends]))
+    return (degrees[one] == 1) | (degrees[other] == 1)
 
 
 def _lags(units: np.ndarray) -> np.ndarray:
