@@ -23,6 +23,9 @@ from hapwec_cli.model.observations import OBSERVATION
 STRETCH_SITES = 4_000
 LEARNING_SITES = 100  # with fewer, error rates stay at their priors
 _HELD_OBSERVATIONS = 250_000
+# A polyploid's sites are so dense that long reads leave no gap in a whole chromosome. So that its
+# memory is bounded, a stretch also ends after this many observations at such sites.
+MOST_POLYPLOID_OBSERVATIONS = 2_000_000
 
 
 class Stretch(NamedTuple):
@@ -142,12 +145,20 @@ class _Cutter:
         if not self._hi_c and max(contig.size for contig in contigs) > STRETCH_SITES:
             new_locus = np.diff(loci, prepend=loci[0]) > 0
             gaps = np.flatnonzero(self._uncrossed(seen) & new_locus & settled)
+        limits = self._limits(seen, loci, settled)
         for contig in contigs:
-            *cut_off, rest = _cut_at_gaps(contig, gaps)
+            *cut_off, rest = _cut_at_gaps(contig, gaps, limits)
             yield from cut_off
             if not settled[contig.end - 1]:
                 return
             yield rest
+
+    def _limits(self, seen: np.ndarray, loci: np.ndarray, settled: np.ndarray) -> np.ndarray:
+        """For each site, where a stretch from it must end; past the last site if not yet known."""
+        depths = np.diff(np.searchsorted(seen["site"], self._sites), append=len(seen))
+        load = np.cumsum(depths * (self._group.sites.table["ploidy"][self._sites] > 2))
+        last = np.searchsorted(load, load + MOST_POLYPLOID_OBSERVATIONS).clip(max=len(loci) - 1)
+        return np.where(settled[last], np.searchsorted(loci, loci[last], "right"), len(loci))
 
     def _uncrossed(self, seen: np.ndarray) -> np.ndarray:
         """For each site, whether no molecule joins it or a later one to an earlier one."""
@@ -166,14 +177,14 @@ def _contig_spans(loci: np.ndarray) -> list[_Span]:
     return [_Span(start, end) for start, end in pairwise([0, *changes.tolist(), len(loci)])]
 
 
-def _cut_at_gaps(contig: _Span, gaps: np.ndarray) -> Iterator[_Span]:
-    """Each span but the last ends at the first gap after `STRETCH_SITES` sites."""
+def _cut_at_gaps(contig: _Span, gaps: np.ndarray, limits: np.ndarray) -> Iterator[_Span]:
+    """Each span but the last ends at the first gap after `STRETCH_SITES` sites, or at its limit."""
     start = contig.start
     while True:
         found = np.searchsorted(gaps, start + STRETCH_SITES)
-        if found == len(gaps) or gaps[found] >= contig.end:
+        end = int(gaps[found : found + 1].min(initial=limits[start]))
+        if end >= contig.end:
             break
-        end = int(gaps[found])
         yield _Span(start, end)
         start = end
     yield _Span(start, contig.end)

@@ -8,7 +8,7 @@ from hapwec_cli.runtime.kernels import kernel, widen
 
 
 def learn_from_fits(stated: Evidence, leans: np.ndarray, fits: np.ndarray, rates: Rates) -> Rates:
-    """`fits` has the lean that each entry's allele is the true one, from the rest of its row."""
+    """`fits` has the chance that each entry's allele is the true one, from the rest of its row."""
     failures = Failures(*np.zeros((2, rates.call_factors.size)))
     _count_failures(stated.call_classes, leans, fits, failures)
     return rates._replace(call_factors=next_factors(failures, rates.call_factors))
@@ -20,4 +20,4 @@ def _count_failures(
 ) -> None:
     for index in range(len(leans)):
         if leans[index] != 0:
-            tally_failure(failures, widen(classes[index]), leans[index], fits[index])
+            tally_failure(failures, widen(classes[index]), leans[index], 2 * fits[index] - 1)

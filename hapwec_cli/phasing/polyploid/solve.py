@@ -18,7 +18,12 @@ from hapwec_cli.phasing.polyploid.states import (
     find_disputed,
     learn_priors,
 )
-from hapwec_cli.phasing.polyploid.sweep import called_haplotypes, sweep
+from hapwec_cli.phasing.polyploid.sweep import (
+    blank_messages,
+    called_haplotypes,
+    pass_backward,
+    sweep,
+)
 from hapwec_cli.phasing.qualities import odds_of_quality, reported_qualities
 from hapwec_cli.phasing.solve import Settings
 
@@ -47,23 +52,24 @@ class _Solver:
         one_block = np.zeros(len(matrix.columns), np.int32)
         self.chains = chain_rows(matrix.entries, self.leans, self.stated.holds, one_block)
         self.haplotypes = called_haplotypes(matrix.columns["copies"], self.ploidy)
+        self.messages = blank_messages(len(self.leans), self.ploidy)
         self.covered = np.diff(matrix.column_starts) > 0
 
     def start(self) -> None:
         """Group the completed rows into haplotypes, one site after another."""
-        self._sweep(
-            complete_calls(self.matrix, self.leans, self.ploidy, self.learn), look_ahead=False
+        completed = complete_calls(self.matrix, self.leans, self.learn)
+        sweep(
+            self.matrix, completed, self.chains, self.priors, self.haplotypes, self.messages, True
         )
 
     def refine(self) -> None:
         rates, sites = FIRST_RATES, self.haplotypes.sites
         disputed = find_disputed(self.matrix, self.leans)[self.covered]
         for step in range(_SWEEPS):
-            fits = self._sweep(self.leans)
+            self._sweep(move=True)
             if not self.learn or step == _SWEEPS - 1:
                 continue
-            sure = (1 - sites["states"][:, NOISE] > 0.99)[self.matrix.entries["column"]]
-            rates = learn_from_fits(self.stated, self.leans, (2 * fits - 1) * sure, rates)
+            rates = learn_from_fits(self.stated, self.leans, self.messages.fits, rates)
             self.leans = np.abs(scaled_evidence(self.stated, rates).leans)
             if step:  # until calls are calibrated, their errors would pass for false sites
                 contexts, seen = self.matrix.columns["context"][self.covered], sites[self.covered]
@@ -71,7 +77,7 @@ class _Solver:
 
     def cut(self, settings: Settings) -> Phasing:
         """Drop sites and build blocks until all that is left reaches the thresholds."""
-        self._sweep(self.leans, move=False)
+        self._sweep(move=False)
         sites = self.haplotypes.sites
         doubts = [sites["miscalled"], sites["states"][:, HOMOZYGOUS], sites["states"][:, NOISE]]
         causes = np.array([Reason.WRONG_DOSAGE, Reason.LOOKS_HOMOZYGOUS, Reason.CONFLICTING_READS])
@@ -115,6 +121,7 @@ class _Solver:
             chances += self.haplotypes.swapped[:, one, other] * (differences[blocks + 1] > 1)
         return chances
 
-    def _sweep(self, leans: np.ndarray, look_ahead: bool = True, move: bool = True) -> np.ndarray:
-        known = self.matrix, leans, self.chains, self.priors, self.haplotypes
-        return sweep(*known, look_ahead=look_ahead, move=move)
+    def _sweep(self, move: bool) -> None:
+        matrix, leans, chains, messages = self.matrix, self.leans, self.chains, self.messages
+        pass_backward(matrix.entries, leans, chains, self.haplotypes.shown, messages.backward)
+        sweep(matrix, leans, chains, self.priors, self.haplotypes, messages, move)

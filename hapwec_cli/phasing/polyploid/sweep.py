@@ -65,33 +65,33 @@ def called_haplotypes(copies: np.ndarray, ploidy: int) -> Haplotypes:
     return Haplotypes(sites, np.zeros((count, allele_count, ploidy)), swapped, junctions)
 
 
+def blank_messages(entries: int, ploidy: int) -> Messages:
+    """Until a pass backward, the sites still to come count for nothing."""
+    forward, backward = np.full((2, entries, ploidy), 1 / ploidy)
+    return Messages(forward, backward, np.empty(entries))
+
+
 def sweep(
     matrix: ReadMatrix,
     leans: np.ndarray,
     chains: Chains,
     priors: Priors,
     haplotypes: Haplotypes,
-    *,
-    look_ahead: bool = True,
-    move: bool = True,
-) -> np.ndarray:
-    """Weigh every junction and site from left to right, and return the entries' `Messages.fits`.
+    messages: Messages,
+    move: bool,
+) -> None:
+    """Weigh every junction and site from left to right, given the backward messages.
 
     `leans` are towards each entry's own allele. With `move`, the haplotypes change wherever that
-    raises the posterior. Without `look_ahead`, the sites still to come count for nothing.
+    raises the posterior.
     """
     _, allele_count, ploidy = haplotypes.shown.shape
-    forward, backward = np.full((2, len(leans), ploidy), 1 / ploidy)
-    messages = Messages(forward, backward, np.empty(len(leans)))
-    if look_ahead:
-        _pass_backward(matrix.entries, leans, chains, haplotypes.shown, backward)
     depth = np.diff(matrix.column_starts).max()
     pile = Pile(np.empty(depth, np.int64), np.empty(depth), np.empty((depth, ploidy)))
     open_entries = np.empty(_MOST_OPEN + depth, np.int64)
     junction = _Junction(open_entries, np.arange(ploidy), *np.empty((2, ploidy, ploidy)))
     search = blank_search(ploidy, allele_count)
     _pass_forward(matrix, leans, chains, priors, haplotypes, messages, junction, pile, search, move)
-    return messages.fits
 
 
 @formula
@@ -112,7 +112,7 @@ def normalise(vectors: np.ndarray, index: int, hold: float) -> None:
 
 
 @kernel
-def _pass_backward(
+def pass_backward(
     entries: np.ndarray, leans: np.ndarray, chains: Chains, shown: np.ndarray, backward: np.ndarray
 ) -> None:
     for index in range(len(entries) - 1, -1, -1):
@@ -153,10 +153,11 @@ def _pass_forward(
         for index in range(start, end):
             _reorder(backward[index], junction.order, search.fits)
             earlier = chains.previous[index]
-            if earlier != NO_ENTRY:
-                for haplotype in range(ploidy):
-                    forward[index, haplotype] = forward[earlier, haplotype]
-                normalise(forward, index, chains.holds[index])
+            for haplotype in range(ploidy):
+                forward[index, haplotype] = (
+                    1.0 if earlier == NO_ENTRY else forward[earlier, haplotype]
+                )
+            normalise(forward, index, chains.holds[index])
             entry = index - start
             pile.alleles[entry], pile.leans[entry] = matrix.entries[index].allele, leans[index]
             for haplotype in range(ploidy):
