@@ -134,7 +134,23 @@ def _name_blocks(group: Group, rows: np.ndarray, blocks: np.ndarray) -> None:
     group.phases["phase_set"][rows] = np.repeat(
         group.sites.table["position"][rows[firsts]] + 1, sizes
     )
+    for first, size in zip(*_out_of_order(group, rows, firsts, sizes), strict=True):
+        block, ploidy = rows[first : first + size], group.sites.table["ploidy"][rows[first]]
+        alleles = group.phases["alleles"][block, :ploidy]
+        if not group.phases["origin_quality"][block].any():
+            group.phases["alleles"][block, :ploidy] = alleles[:, alleles[0].argsort(kind="stable")]
     _unphase(group, rows[firsts[sizes == 1]], Reason.WEAK_LINK)
+
+
+def _out_of_order(
+    group: Group, rows: np.ndarray, firsts: np.ndarray, sizes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The blocks whose first site does not have its alleles in rising order."""
+    rising = unphased(group.sites.table.take(rows[firsts]))["alleles"]
+    ploidies = group.sites.table["ploidy"][rows[firsts]]
+    differing = group.phases["alleles"][rows[firsts]] != rising
+    chosen = (differing & (np.arange(rising.shape[1]) < ploidies[:, None])).any(1)
+    return firsts[chosen], sizes[chosen]
 
 
 def _unphase(group: Group, rows: np.ndarray, reason: Reason) -> None:

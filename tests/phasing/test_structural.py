@@ -82,6 +82,24 @@ def test_reads_that_are_clipped_just_before_the_breakpoint(sample, folder, alt, 
     sample.phase(folder)
 
 
+def test_an_intron_says_nothing_of_a_call_inside_it(sample, folder):
+    sample.sequence()
+    for read in sample.reads:
+        read.cigar, read.bases = "2500M3000N2500M", read.bases[:2500] + read.bases[5500:]
+    deletion(sample, truth=None)
+    assert sample.phase(folder)[4000]["UR"] == "no_reads"
+
+
+def test_a_tetraploid_with_one_event_in_two_files(folder):
+    sample = Carriers(positions=range(1001, 8002, 350), ploidy=4)
+    sample.carry(1, 4000, 300)
+    sample.carry(3, 4000, 300)
+    sample.sequence()
+    sample.call(4000, "N", "<INS>", "0|1|0|1", "SVLEN=300")
+    sample.call(3980, "N", "<INS>", "0|1|0|1", "SVLEN=280", further=True)
+    assert sample.phase(folder)[4000]["JQ"] == "60"
+
+
 def test_a_call_links_two_blocks(sample, folder):
     sample.carry(1, 4400, 300)
     sample.sequence(spans=((500, 5500), (3500, 8500)))
@@ -102,7 +120,7 @@ def test_a_false_call_does_not_take_the_reads_of_another(sample, folder):
     sample.carry(1, 4100, -420)
     sample.sequence()
     deletion(sample, 420, 4100)
-    deletion(sample, 500, truth=None)
+    deletion(sample, 640, truth=None)
     sample.phase(folder)
 
 
@@ -157,14 +175,14 @@ def test_a_repeat_with_two_alt_lengths_keeps_its_fields_in_step(sample, folder, 
     assert call["AL"] == (f"{short},{long}" if call["GT"] == "1|2" else f"{long},{short}")
 
 
-@pytest.mark.parametrize("position", [3990, 4010])
-def test_one_event_in_two_files_counts_once(sample, folder, position):
+@pytest.mark.parametrize("position, size, further", [(3990, 610, True), (4010, 520, False)])
+def test_one_event_in_two_records_counts_once(sample, folder, position, size, further):
     sample.carry(1, 4000, -600)
     sample.sequence(spans=((500, 2500), (3000, 8500)))
     sample.reads.append(sample.aligned("bridge", 1, 1500, 5500))
     deletion(sample)
     alone = sample.phase(folder)
-    deletion(sample, 610, position, further=True)
+    deletion(sample, size, position, further=further)
     both = sample.phase(folder)
     assert both[position]["PQ"] == alone[4000]["PQ"]
     assert both[min(position, 4000)]["JQ"] == alone[4000]["JQ"]
@@ -178,7 +196,10 @@ def test_a_block_is_named_for_a_twin_that_comes_first(sample, folder):
     sample.sequence()
     deletion(sample)
     deletion(sample, 610, 3990, further=True)
+    sample.further[0].alt, sample.further[0].info = "<DEL>,<DEL>", "SVLEN=-610,-5"
+    sample.further[0].call, sample.further[0].truth = "1/2:7", "2|1"
     calls = sample.phase(folder)
+    assert calls[3990]["GT"] == "1|2"
     assert (calls[3990]["JQ"], calls[4000]["JQ"]) == (".", "60")
 
 

@@ -14,7 +14,7 @@ from hapwec_cli.evidence.reads.snippets import load_number
 from hapwec_cli.evidence.sites import DUPLICATED, REARRANGED, REPEAT, SKIPPED, Sites
 from hapwec_cli.evidence.structural.gaps import NEAR, NO_GAIN, SMALLEST_PART, least_gap, reach
 from hapwec_cli.evidence.structural.records import allele_gain
-from hapwec_cli.model.changes import STRUCTURAL_SIZE
+from hapwec_cli.model.changes import SIZE_RATIO, STRUCTURAL_SIZE
 from hapwec_cli.model.matrix import INDEL, LONG_REPEAT, MAX_PLOIDY
 from hapwec_cli.model.observations import (
     CLIPPED_LEFT,
@@ -27,8 +27,8 @@ from hapwec_cli.runtime.kernels import Row, helper, kernel, widen
 
 _NEIGHBOURS = 2  # large calls on each side that are looked at
 _MOST_COMBINATIONS = 16  # of their alleles
-_NEIGHBOUR_PRIOR = 0.2  # low, since it may be a rough second record of the site's own event
-_SAME_SIZE = 0.05  # reads cannot tell sizes apart that differ by less than this share
+_NEIGHBOUR_PRIOR = 0.2  # low, since its gap may well be aligned out of reach
+_PRESENT = 0.25  # of the reads expected of an allele: fewer may be misaligned
 _SIZE_ERRORS = np.array([0.01, 0.04, 0.15])  # as shares of a size: from exact callers to rough
 _NOISE_FACTORS = np.array([0.5, 1, 2])  # and with them, from plain sequence to slippery repeats
 _VARIANCE_PER_GAP = 4  # gaps are longer than one base, and commoner in a repeat
@@ -46,7 +46,7 @@ class _Work(NamedTuple):
     """For one site. An explanation is an allele, a combination of neighbours and a roughness."""
 
     shifts: np.ndarray  # what each combination adds to a net length
-    priors: np.ndarray  # of each combination
+    priors: np.ndarray  # by allele and combination
     chances: np.ndarray  # by alignment and explanation
     weights: np.ndarray  # by explanation; those of one allele sum to 1
     counts: np.ndarray
@@ -65,7 +65,7 @@ def call_structures(
     shape = int(table["allele_count"][chosen[slots]].max()), _MOST_COMBINATIONS, len(_SIZE_ERRORS)
     work = _Work(
         np.empty(_MOST_COMBINATIONS, np.int64),
-        np.empty(_MOST_COMBINATIONS),
+        np.empty(shape[:2]),
         np.empty((depths[slots].max(), *shape)),
         np.empty(shape),
         np.empty(shape),
@@ -90,6 +90,9 @@ def _call_all(
         site, seen = table[chosen[slot]], observations[starts[slot] : starts[slot + 1]]
         combinations = _combine_neighbours(table, alleles, chosen[slot], large, work)
         shape = widen(site.allele_count), combinations, len(_SIZE_ERRORS)
+        for allele, combination in np.ndindex(shape[:2]):
+            if _is_mimic(site, alleles, allele, work.shifts[combination], seen, pool):
+                work.priors[allele, combination] = 0.0
         drift = _drift(site, alleles, seen, pool) if site.structure == REPEAT else 0.0
         for row, observation in enumerate(seen):
             net = _net(observation, pool) - drift if observation.length else 0.0
@@ -118,7 +121,8 @@ def _combine_neighbours(
     """Fill in `shifts` and `priors` for the large calls around a site; return their number."""
     site, middle = table[index], np.searchsorted(large, index)
     furthest, least = max(reach(widen(site.gain)), NEAR), least_gap(widen(site.gain))
-    work.shifts[0], work.priors[0] = 0, 1.0
+    work.shifts[0] = 0
+    work.priors[:, 0] = 1.0
     count = 1
     for other_index in large[max(middle - _NEIGHBOURS, 0) : middle + _NEIGHBOURS + 1]:
         other = table[other_index]
@@ -128,23 +132,37 @@ def _combine_neighbours(
             continue
         for allele in range(other.allele_count):
             gain = allele_gain(other, alleles, allele)
-            if abs(gain) < least or _has_gain(site, alleles, gain):
-                continue
-            if count < _MOST_COMBINATIONS:
+            if abs(gain) >= least and count < _MOST_COMBINATIONS:
                 for without in range(count):
                     work.shifts[count + without] = work.shifts[without] + gain
-                    work.priors[count + without] = work.priors[without] * _NEIGHBOUR_PRIOR
+                    work.priors[:, count + without] = work.priors[0, without] * _NEIGHBOUR_PRIOR
                 count *= 2
     return count
 
 
 @helper
-def _has_gain(site: Row, alleles: np.ndarray, gain: int) -> bool:
-    """If so, a neighbour with this gain is a second record of the site's own allele."""
-    found = False
-    for allele in range(site.allele_count):
-        found |= abs(allele_gain(site, alleles, allele) - gain) <= _SAME_SIZE * abs(gain)
-    return found
+def _is_mimic(
+    site: Row, alleles: np.ndarray, allele: int, shift: int, seen: np.ndarray, pool: np.ndarray
+) -> bool:
+    """Whether a neighbour that would make this allele look like another is that other allele.
+
+    Two records of like size are one event, unless they lie on opposite haplotypes. Then no reads
+    show the allele as it stands.
+    """
+    gain, alike = allele_gain(site, alleles, allele), False
+    for other in range(site.allele_count):
+        difference = allele_gain(site, alleles, other) - gain
+        smaller, larger = min(abs(difference), abs(shift)), max(abs(difference), abs(shift))
+        alike |= difference * shift > 0 and smaller >= SIZE_RATIO * larger
+    if not alike:
+        return False
+    plain = visible = 0.0
+    for observation in seen:
+        if observation.length:
+            visibility = _visibility(site, observation)
+            visible += visibility
+            plain += visibility * (2 * abs(_net(observation, pool) - gain) < abs(shift))
+    return plain > _PRESENT * visible * site.copies[allele] / site.ploidy
 
 
 @helper
@@ -260,7 +278,7 @@ def _learn_weights(site: Row, seen: np.ndarray, shape: tuple[int, int, int], wor
     weights, counts = work.weights, work.counts
     for step in range(_LEARNING_STEPS + 1):
         for each in np.ndindex(shape):
-            counts[each] = work.priors[each[1]] / len(_SIZE_ERRORS)
+            counts[each] = work.priors[each[:2]] / len(_SIZE_ERRORS)
         for row in range(len(seen) if step else 0):
             if not seen[row].length:
                 continue

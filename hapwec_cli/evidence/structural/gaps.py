@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hapwec_cli.evidence.reads.snippets import Snippets, load_number, store_number
-from hapwec_cli.formats.bam.records import DELETION, INSERTION, USES_REFERENCE
+from hapwec_cli.formats.bam.records import DELETION, INSERTION, SKIP, USES_REFERENCE
 from hapwec_cli.formats.files.binary import load_uint32
 from hapwec_cli.model.changes import BREAKPOINT_DISTANCE
 from hapwec_cli.runtime.kernels import Row, formula, helper, kernel, widen
@@ -17,6 +17,7 @@ NEAR = 25  # all gaps count over the record and this far around it
 SMALLEST_PART = 15  # further off, a shorter gap is more likely an error or a small variant
 _MOST_PARTS = 4
 _FURTHEST = 5_000
+_IN_INTRON = 2**40  # in place of a net length
 NO_GAIN = 2**31  # added to a net length, which is stored without a sign
 
 
@@ -47,7 +48,10 @@ def _measure_all(
         snippet = pool[observation.snippet :]
         cigar, cigar_end = load_number(snippet, 0), load_number(snippet, 1)
         net = _net_gain(records, cigar, cigar_end, observation.start, table[observation.site])
-        store_number(snippet, 0, NO_GAIN + net)
+        if net == _IN_INTRON:
+            observation.length = observation.quality = 0
+        else:
+            store_number(snippet, 0, NO_GAIN + net)
 
 
 @helper
@@ -59,6 +63,8 @@ def _net_gain(records: np.ndarray, cigar: int, cigar_end: int, start: int, site:
         operation, size = word & 15, word >> 4
         following = position + size * (USES_REFERENCE >> operation & 1)
         distance = max(site.position - following, position - site.end)
+        if operation == SKIP and distance <= NEAR:
+            return _IN_INTRON
         if distance <= NEAR or (distance <= furthest and size >= least):
             net += size if operation == INSERTION else -size if operation == DELETION else 0
         position = following
