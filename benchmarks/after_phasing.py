@@ -3,6 +3,7 @@
 import argparse
 import csv
 import os
+import re
 import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -45,7 +46,7 @@ def simulate(folder: Path, profile: str, given: argparse.Namespace) -> None:
     genome.write_individual(folder, {"chr1": sequence}, {"chr1": variants}, compress=False)
     header, _, records = (folder / "truth.vcf").read_text().partition("#CHROM")
     header += '##FORMAT=<ID=PS,Number=1,Type=Integer,Description="Phase set">\n'
-    columns, *lines = records.replace("\tGT\t", "\tGT:PS\t").splitlines()
+    columns, *lines = re.sub(r"\tGT\t(?=[01]\|)", "\tGT:PS\t", records).splitlines()
     lines = [f"{line}:1".replace("0|0:1", "0/0:.").replace("1|1:1", "1/1:.") for line in lines]
     (folder / "truth.vcf").write_text("\n".join([f"{header}#CHROM{columns}", *lines, ""]))
     pysam.tabix_index(str(folder / "truth.vcf"), preset="vcf", force=True)
