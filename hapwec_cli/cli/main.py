@@ -76,7 +76,7 @@ def _prepare_process() -> None:
     # BLAS reads these as it loads. Commands run their own threads, which --threads counts.
     for library in ("OPENBLAS", "OMP", "MKL"):
         os.environ[f"{library}_NUM_THREADS"] = "1"
-    gc.set_threshold(200_000)  # loading numba makes many objects and no garbage
+    gc.set_threshold(200_000, 100)  # numba makes many objects, and little of it is garbage
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError):  # macOS states a limit that it does not grant
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))

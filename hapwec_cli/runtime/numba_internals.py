@@ -54,12 +54,15 @@ def inlined_helper(njit: Callable[..., Any], function: Callable[..., Any]) -> An
 
 class _KernelLibrary(codegen.JITCodeLibrary):
     def _optimize_functions(self, module: Any) -> None:
-        """numba also sets up its optimiser for each function that is merely declared."""
+        """Only shrink them. The full optimiser sees them once they are inlined in a kernel."""
         module.data_layout = self._codegen._data_layout
         for function in module.functions:
             if not function.is_declaration:
-                passes, builder = self._codegen._function_pass_manager()
-                passes.run(function, builder)
+                passes = llvmlite.binding.create_new_function_pass_manager()
+                passes.add_sroa_pass()
+                passes.add_simplify_cfg_pass()
+                passes.add_aggressive_dce_pass()
+                passes.run(function, self._codegen._pass_builder())
 
     def add_ir_module(self, module: Any) -> None:
         """The wrapper that Python calls only unpacks arguments, and is not worth optimising."""
