@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.growth import phased_calls, tagging
+from benchmarks.growth import phased_calls, piles, tagging
 from benchmarks.growth.shape import Shape
 from benchmarks.paper.markdown import table
 from benchmarks.shell import Cost, measure
 from benchmarks.tools import HAPWEC
 
-SHAPES = {shape.name: shape for module in (phased_calls, tagging) for shape in module.SHAPES}
+SHAPES = {shape.name: shape for module in (phased_calls, tagging, piles) for shape in module.SHAPES}
 GROWTH = 10
 
 

@@ -155,7 +155,7 @@ def _wanted_loci(sites: Sites) -> np.ndarray:
     observed = sites.table["role"] <= PROBE
     structural = sites.loci[observed & (sites.table["structure"] > 0)]
     before = structural - np.minimum(position_of(structural), BREAKPOINT_MARGIN)
-    return np.unique(np.append(sites.loci[observed], before))
+    return np.sort(np.append(sites.loci[observed], before))
 
 
 class _Walker:

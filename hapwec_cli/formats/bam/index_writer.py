@@ -1,4 +1,7 @@
-"""Making a BAI while its BAM is written, which saves inflating the whole file again."""
+"""Making a BAI while its BAM is written, which saves inflating the whole file again.
+
+pysam's `index` inflates with zlib, and would add a tenth to `haplotag` on real HiFi reads.
+"""
 
 import struct
 from collections.abc import Sequence

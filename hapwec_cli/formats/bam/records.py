@@ -8,11 +8,13 @@ from hapwec_cli.formats.bam.conversion import CONVERSION_TAGS, conversion_flags
 from hapwec_cli.formats.files.binary import (
     find_byte,
     load_int32,
+    load_int64,
     load_uint8,
     load_uint16,
     load_uint32,
     prefetch,
 )
+from hapwec_cli.model.loci import locus_at
 from hapwec_cli.runtime.kernels import helper, kernel
 
 PAIRED, UNMAPPED, REVERSE, SECOND_MATE = 0x1, 0x4, 0x10, 0x80
@@ -25,6 +27,7 @@ MAX_RECORD_BYTES = 1 << 29
 UNPLACED = 2**63 - 1
 INTACT, DAMAGED, UNSORTED = range(3)
 _FIXED_BYTES = 36
+_LOW_BITS, _HIGH_BITS = 0x0101010101010101, ~0x7F7F7F7F7F7F7F7F  # of each byte in a word
 _STRING, _HEX, _ARRAY = b"ZHB"
 USED_TAGS = ("RG", "BX", "SA", "CG", "MI", "VX", "dx", *CONVERSION_TAGS)
 _READ_GROUP, _BARCODE, _OTHER_PARTS, _LONG_CIGAR, _MOLECULE = (
@@ -97,7 +100,7 @@ def record_at(data: np.ndarray, at: int) -> Record:
 def scan_records(data: np.ndarray, contigs: int) -> tuple[int, int, int, int]:
     """Check the whole records in `data`, which `record_at` may then be trusted on.
 
-    Returns where they end, the first and last (contig << 32) + position, and any fault.
+    Returns where they end, the first and last locus of POS, and any fault.
     """
     at, first, last = 0, -1, -1
     while at + _FIXED_BYTES <= len(data):
@@ -109,7 +112,7 @@ def scan_records(data: np.ndarray, contigs: int) -> tuple[int, int, int, int]:
         prefetch(data, at + 16 * (record.end - at))  # short reads are all about one size
         if record.end > len(data):
             break
-        place = UNPLACED if record.contig < 0 else (record.contig << 32) + record.position + 1
+        place = UNPLACED if record.contig < 0 else locus_at(record.contig, record.position + 1)
         # Tools disagree on where unmapped reads belong, and they carry no evidence.
         if place < last and not record.flag & UNMAPPED:
             return at, first, last, UNSORTED
@@ -120,13 +123,24 @@ def scan_records(data: np.ndarray, contigs: int) -> tuple[int, int, int, int]:
 
 
 @helper
+def _string_end(data: np.ndarray, at: int, end: int) -> int:
+    """Eight bytes at a time, since a read's methylation tag has thousands."""
+    while at + 8 <= end:
+        word = load_int64(data, at)
+        if (word - _LOW_BITS) & ~word & _HIGH_BITS:  # only a zero byte borrows its high bit
+            break
+        at += 8
+    return find_byte(data, at, end, 0)
+
+
+@helper
 def tag_end(data: np.ndarray, at: int, end: int) -> int:
     """Where the tag at `at` ends; past `end` if it is damaged."""
     if at + 4 > end:
         return end + 1
     kind = load_uint8(data, at + 2)
     if kind == _STRING or kind == _HEX:
-        return find_byte(data, at + 3, end, 0) + 1
+        return _string_end(data, at + 3, end) + 1
     if kind == _ARRAY:
         size = _VALUE_BYTES[load_uint8(data, at + 3)]
         return at + 8 + size * load_uint32(data, at + 4) if size and at + 8 <= end else end + 1
