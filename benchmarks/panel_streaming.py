@@ -83,6 +83,7 @@ def main() -> None:
     parser.add_argument("source", type=Path)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--copies", type=int, default=500)
+    parser.add_argument("--threads", type=int, default=1, help="of hapwec")
     parser.add_argument("--text", action="store_true", help="time a VCF in place of the BCF")
     given = parser.parse_args()
     source, folder = given.source.resolve(), given.folder.resolve()
@@ -96,7 +97,7 @@ def main() -> None:
     panel = "panel.vcf.gz" if given.text else "panel.bcf"
     if not (folder / panel).exists():
         shell(f"bcftools view -Oz2 -o {panel} panel.bcf; bcftools index {panel}", folder)
-    plain = f"{HAPWEC} assemble reads.bam variants.vcf.gz --threads 1 -o phased.vcf"
+    plain = f"{HAPWEC} assemble reads.bam variants.vcf.gz --threads {given.threads} -o phased.vcf"
     commands = {
         "bcftools view -Ou": f"bcftools view -Ou {panel}",
         "hapwec": plain,

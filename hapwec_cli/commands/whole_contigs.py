@@ -83,7 +83,7 @@ class _Member:
         self._person, self._group, self._sites, self._sources = person, group, chosen, sources
         self._records = sources.records_of(table)
         self._reads = build_matrix(stretch.observations, chosen, group.sites.loci, table["copies"])
-        self._learn = stretch.learn
+        self._learn = stretch.learn and len(stretch.observations) > 0
         self._heard = -1
 
     def hear(self, family: Family, settings: Settings) -> None:
