@@ -163,7 +163,7 @@ def test_maps_of_every_form_give_the_same_and_a_hotspot_parts_blocks(clan, popul
     outputs = []
     for header, line in [
         ("pos\tchr\tcM\n", "{0}\t1\t{1}\n"),
-        ("", "chr1 . {1} {0}\r\n"),
+        ("", '"chr1" "." {1} {0}\r\n'),
         ("chr position COMBINED_rate(cM/Mb) Genetic_Map(cM)\n", "1 {0} 0.5 {1}\n"),
     ]:
         Path("map").write_text(header + "".join(line.format(*point) for point in points))

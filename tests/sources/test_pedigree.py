@@ -241,6 +241,7 @@ def test_a_bad_pedigree_is_refused(clan, ped, message):
     [
         "\ufeff#FID IID PAT MAT SEX PHENO\r\n\r\nf\tchild\tfather\tmother\t-9\t-9\r\n",
         "FamilyID SampleID FatherID MotherID Sex Population\nf  child father mother 0 CEU A A G T",
+        '"f" "child" "father" "mother" 2.0 "0"\n"f" "father" "0" "0" 1.0 "0"\n',
         "my family\tchild\tfather\tmother\t0\t0\nmy family\tfather\t.\t.\t1\t0\n",
     ],
 )

@@ -57,7 +57,7 @@ def _read_points(path: FilePath, name: str) -> Iterator[np.ndarray]:
     lines: Iterator[str]
     lines = (line for line in text_lines(path) if line.strip() and not line.startswith("##"))
     first = next(lines, "").split()
-    if any(field.lstrip("-")[:1].isdigit() for field in first):
+    if any(field.lstrip('"-')[:1].isdigit() for field in first):
         columns = _UNTITLED.get(len(first), ())
         lines = chain([" ".join(first)], lines)
     else:
@@ -66,7 +66,7 @@ def _read_points(path: FilePath, name: str) -> Iterator[np.ndarray]:
         raise HapwecError(f"{name}: not a genetic map that names its chromosomes; {_FORMS}")
     while some := list(islice(lines, _LINES_AT_ONCE)):
         try:
-            yield np.loadtxt(some, _POINT, usecols=columns, comments=None, ndmin=1)
+            yield np.loadtxt(some, _POINT, usecols=columns, comments=None, quotechar='"', ndmin=1)
         except ValueError as error:
             cause = str(error).partition(" at row")[0]
             raise HapwecError(f"{name}: not a genetic map ({cause}); {_FORMS}") from error

@@ -45,7 +45,7 @@ def read_pedigree(path: FilePath, samples: Collection[str]) -> Pedigree:
     for number, (family, *ids, sex, _) in lines.items():
         prefix = f"{family}_" if prefixed > own_ids else ""
         father, mother = (None if parent in _NOBODY else prefix + parent for parent in ids[1:])
-        person = Person((father, mother), _SEXES.get(sex.lower(), UNKNOWN_SEX))
+        person = Person((father, mother), _SEXES.get(sex.lower().removesuffix(".0"), UNKNOWN_SEX))
         if people.setdefault(prefix + ids[0], person) != person:
             raise HapwecError(
                 f"{name}, line {number}: {ids[0]} was listed before, with other parents or another"
@@ -63,7 +63,7 @@ def _fields(line: str, where: str) -> list[str]:
             f"{where}: not a line of a pedigree; expected family, person, father, mother, sex and"
             " phenotype, with tabs or spaces between"
         )
-    return fields
+    return [field.strip('"') for field in fields]  # as R writes tables
 
 
 def _infer_sexes(people: dict[str, Person], name: str) -> None:
