@@ -116,7 +116,6 @@ class IdentityCheck:
         alone &= final & (tally.heterozygous_calls >= self._least_alone)
         alone &= self._spliced < LEAST_SPLICED_SHARE * self._observations  # genes silence alleles
         wrong = np.where(tally.homozygous_calls >= _LEAST_CALLS, _differs_at_both(tally), alone)
-        wrong &= tally.heterozygous_calls >= _LEAST_CALLS
         wrong &= tally.contradicted_places >= _LEAST_PLACES
         for sample in np.flatnonzero(wrong):
             share = tally.contradicted_share[sample]

@@ -7,6 +7,7 @@ import numpy as np
 
 from hapwec_cli.evidence.agreement import agreement
 from hapwec_cli.evidence.links import MAX_BARCODE_GAP, NO_LINK, link_observations
+from hapwec_cli.formats.barcodes import SHAPED_LIKE_UMI
 from hapwec_cli.model.loci import contig_of, locus_at, position_of
 from hapwec_cli.model.observations import NO_BARCODE, SPLICED
 
@@ -16,6 +17,7 @@ _WITHIN_A_READ = 200  # nearer than this, reads of one barcode may be copies of 
 # Until distant reads show otherwise, one pair of reads in this many shares a barcode by chance.
 # That is about as many molecules as lie over a site in a library of linked reads.
 _PRIOR_PAIRS = 500
+_ODDS_IF_SHORT = 0.01  # no kit marks long molecules with so few bases, but the reads may show it
 
 
 def is_rna(seen: np.ndarray, loci: np.ndarray) -> np.ndarray:
@@ -45,6 +47,10 @@ def without_umis(seen: np.ndarray, loci: np.ndarray) -> np.ndarray:
     starts_template = link_observations(seen, loci, barcodes=False) == NO_LINK
     templates = np.flatnonzero(barcoded & starts_template)
     log_odds = _clustering(seen_loci[templates], seen["barcode"][templates], contig_count)
+    short_share = np.bincount(contigs, seen["barcode"] & SHAPED_LIKE_UMI) / np.maximum(
+        np.bincount(contigs, barcoded), 1
+    )
+    log_odds += short_share * np.log(_ODDS_IF_SHORT)
 
     earlier = link_observations(seen, loci)[templates]
     later, earlier = templates[earlier != NO_LINK], earlier[earlier != NO_LINK]

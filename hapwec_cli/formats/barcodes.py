@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from hapwec_cli.formats.files.binary import NINE, ZERO, hash_bytes, load_uint8
+from hapwec_cli.formats.files.binary import NINE, ZERO, find_byte, hash_bytes, load_uint8
 from hapwec_cli.model.observations import NO_BARCODE
 from hapwec_cli.runtime.kernels import helper
 
+SHAPED_LIKE_UMI = 1  # the lowest bit of a hash
+_LONGEST_UMI = 12  # linked reads have 14 bases or more, a library number, or no bases at all
 _DASH, _N = b"-N"
 _IS_BASE = np.zeros(256, np.bool_)
-_IS_BASE[list(b"ACGTN+_")] = True  # with what stands between the segments of a barcode
+_IS_BASE[list(b"ACGTN+_-")] = True  # with what stands between the segments of a barcode
 
 
 @helper
@@ -23,19 +25,22 @@ def barcode_hash(text: np.ndarray, start: int, end: int) -> int:
         return NO_BARCODE
     if _has_unread_segment(text, start, proper_end):
         return NO_BARCODE
-    return max(hash_bytes(1, text, start, end) >> 32 & 0xFFFFFFFF, NO_BARCODE + 1)
+    hashed = max(hash_bytes(1, text, start, end) >> 32 & 0xFFFFFFFE, 2)
+    short = proper_end == end and end - start <= _LONGEST_UMI and _is_bases(text, start, end)
+    return hashed | SHAPED_LIKE_UMI if short else hashed
 
 
 @helper
 def _has_unread_base(text: np.ndarray, start: int, end: int) -> bool:
     """10x and TELL-seq barcodes are bases, with N for one that could not be read."""
-    unread = False
-    for at in range(start, end):
-        byte = load_uint8(text, at)
-        if not _IS_BASE[byte] and byte != _DASH:
-            return False
-        unread |= byte == _N
-    return unread
+    return find_byte(text, start, end, _N) < end and _is_bases(text, start, end)
+
+
+@helper
+def _is_bases(text: np.ndarray, start: int, end: int) -> bool:
+    while start < end and _IS_BASE[load_uint8(text, start)]:
+        start += 1
+    return start == end
 
 
 @helper

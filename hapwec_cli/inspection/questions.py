@@ -83,12 +83,12 @@ def read_candidates(given: FilePath | Iterable[str]) -> list[Wanted]:
 
 
 def _fields(line: str, most: int) -> list[str]:
-    """The last holds the rest of the line."""
+    """The last holds the rest of the line up to a tab, so a name may have spaces."""
     fields: list[str] = []
     while line and len(fields) < most - 1:
         field, line = [*_SEPARATOR.split(line, maxsplit=1), ""][:2]
         fields += [field] if field else []
-    return [field.strip(' \t",;') for field in [*fields, line]]
+    return [field.strip(' \t",;') for field in [*fields, line.partition("\t")[0]]]
 
 
 def _data_lines(path: FilePath) -> Iterator[tuple[str, str]]:
@@ -104,7 +104,7 @@ def _data_lines(path: FilePath) -> Iterator[tuple[str, str]]:
                 raise HapwecError(f"{name}: not UTF-8 text; save it so, with a variant to a field")
             if not line.strip(' \t\n",;') or line.lstrip().startswith("#"):
                 continue
-            is_heading = expecting_heading and not re.search(r"[:\t]\d", line)
+            is_heading = expecting_heading and not re.search(r":|\d\d", line)
             expecting_heading = False
             if not is_heading:
                 yield f"{name}, line {line_count}: ", line.strip()

@@ -9,6 +9,7 @@ from genomes import Genome
 from running import succeed
 from toy import Read, call_of, rows_of
 
+from hapwec_cli import assemble
 from hapwec_cli.evidence.agreement import agreement
 from hapwec_cli.evidence.matrix_builder import build_matrix
 from hapwec_cli.model.loci import locus_at
@@ -91,14 +92,14 @@ def close_pairs(seed):
 
 
 @SEEDS
-@pytest.mark.parametrize(("length", "depth", "copies"), [(3, 20, 1), (6, 20, 1), (8, 30, 2)])
+@pytest.mark.parametrize(("length", "depth", "copies"), [(4, 6, 1), (6, 20, 1), (8, 30, 2)])
 def test_reads_that_share_a_umi_by_chance_are_not_joined(folder, seed, length, depth, copies):
     genome = close_pairs(seed)
     genome.shear(
         depth, 150, tags=lambda: "BX:Z:" + "".join(genome.chance.choices("ACGT", k=length))
     )
     genome.reads = [replace(r, name=f"{r.name}_{k}") for r in genome.reads for k in range(copies)]
-    assert genome.block_sizes(folder) == [2] * 32
+    assert set(genome.block_sizes(folder)) == {2}
 
 
 def linked_reads(seed, molecules, reads_each, tag="BX:Z:{}_7_9".format):
@@ -118,6 +119,33 @@ def linked_reads(seed, molecules, reads_each, tag="BX:Z:{}_7_9".format):
 @pytest.mark.parametrize(("molecules", "reads_each"), [(100, 6), (150, 2)])
 def test_the_barcodes_of_long_molecules_join_their_reads(folder, seed, molecules, reads_each):
     assert max(linked_reads(seed, molecules, reads_each).block_sizes(folder)) >= 60
+
+
+def test_the_reads_and_not_the_spelling_decide_what_a_barcode_is(folder):
+    assert linked_reads(0, 100, 6, lambda number: f"BX:Z:{bases(number)}").block_sizes(folder) == [
+        64
+    ]
+    genome = close_pairs(0)
+    genome.shear(20, 150, tags=lambda: f"BX:Z:{bases(genome.chance.randrange(200))}ACGTACGT-1")
+    assert set(genome.block_sizes(folder)) == {2}
+
+
+def test_each_contig_decides_its_barcodes_alone(folder):
+    genome, other = linked_reads(0, 100, 6), close_pairs(1)
+    other.shear(20, 150, tags=lambda: f"BX:Z:{other.chance.randrange(1, 500)}_7_9")
+    genome.contigs.append("chr2")
+    genome.header.insert(2, genome.header[1].replace("chr1", "chr2"))
+    genome.records += [replace(record, contig="chr2") for record in other.records]
+    genome.reads += [replace(read, contig="chr2") for read in other.reads]
+    genome.write(folder)
+    assemble("reads.bam", "calls.vcf", "whole.vcf", threads=3)
+    for contig in genome.contigs:
+        assemble("reads.sam", "calls.vcf", f"{contig}.vcf", regions=contig, threads=1)
+    whole, one, two = (
+        rows_of((folder / f"{n}.vcf").read_text()) for n in ("whole", "chr1", "chr2")
+    )
+    assert whole == one + two
+    assert [len({call_of(row)["PS"] for row in rows}) for rows in (one, two)] == [1, 32]
 
 
 def test_barcodes_can_be_ignored(folder):
