@@ -111,6 +111,15 @@ def observed(sample, folder, position):
     return seen[step.group.sites.table["position"][seen["site"]] == position - 1]
 
 
+def test_a_second_record_of_a_change_does_not_explain_it_away(sample, folder):
+    sample.plant(4000, "GCACACAT")
+    sample.carry(1, 4000, "CA")
+    sample.call(4000, "G", "GCA", "0|1")
+    sample.call(4004, "A", "ACA", "0|1")
+    sample.sequence(2)
+    assert observed(sample, folder, 4000)["allele"].tolist() == [0, 0, 1, 1]
+
+
 def test_each_of_four_alleles_is_called(folder):
     sample = Carriers(ploidy=4)
     sample.plant(3999, "GACGTC")

@@ -149,7 +149,8 @@ def build_templates(
             templates *= choices if edits > before else 1
     for template in range(templates):
         _write_template(site, alleles, work.edits[:edits], template, work)
-    _drop_mimics(site, templates, work)
+    if templates > site.allele_count:
+        _drop_mimics(site, templates, work)
     return templates, _informative_span(site, work.edits[:edits], work)
 
 
@@ -213,7 +214,7 @@ def _write_template(
         bases[at] = UNKNOWN_BASE
     at, offset = PADDING, 0
     last_start = last_end = -1
-    work.borrowed[template] = 0
+    work.borrowed[template], work.usable[template] = 0, True
     for edit in edits:
         if template // edit.stride % edit.alleles != edit.allele:
             continue
