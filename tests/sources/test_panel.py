@@ -9,7 +9,7 @@ import pysam.bcftools
 import pytest
 from clan import ISLAND, POSITIONS, SITES, TRIO, Clan, Population, phased_texts, vcf_text
 from running import refusal, succeed
-from toy import rows_of
+from toy import call_of, rows_of
 
 from hapwec_cli import HapwecError
 
@@ -253,3 +253,38 @@ def test_all_three_combine_and_shards_equal_the_whole(clan):
         for contig in clan.contigs
     ]
     assert rows_of("".join(shards)) == output()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"refine": False}, {"min_jq": 60}, {"regions": "chr1:1-20"}, {"regions": "chr1:1-150"}],
+)
+def test_all_three_with_next_to_nothing_to_work_on(clan, options):
+    population = Population(clan)
+    clan.add("father", population.draw()), clan.add("mother", population.draw())
+    files = {
+        "panel": population.write(),
+        "scaffold": write_scaffold(clan.add_child("child"), range(SITES)),
+    }
+    child = clan.run(ped=TRIO, **files, **options)["child"]
+    if "refine" in options:
+        assert child.phased.sum() == child.heterozygous.sum() and child.switches() == 0
+    else:
+        assert child.phased.sum() <= 3
+
+
+def test_other_ploidies_and_a_second_file_of_calls_keep_their_reads_phase(clan):
+    clan.add_trio()
+    sites = clan.where(child=1)
+    moved, tetraploid = sites[sites < 300][::7], sites[sites >= 590]
+    Path("more.vcf").write_text(vcf_text(["chr1"], clan.called, clan.called.values(), moved))
+    for site in moved:
+        clan.called["child"][site] = "./."
+    for site in tetraploid:
+        clan.called["child"][site] = "0/0/1/1"
+    child = clan.run(ped=TRIO, also=[("more.vcf", "more.out.vcf")])["child"]
+    assert child.phased[tetraploid].all() and not child.has_origin[tetraploid].any()
+    calls = [call_of(row, 2) for row in rows_of(Path("more.out.vcf").read_text())]
+    truth = phased_texts(clan.truth["child"][:, moved])
+    right = [call["GT"] == true for call, true in zip(calls, truth, strict=True) if "OQ" in call]
+    assert len(right) > 0.8 * len(moved) and all(right)
