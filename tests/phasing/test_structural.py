@@ -100,6 +100,13 @@ def test_a_tetraploid_with_one_event_in_two_files(folder):
     assert sample.phase(folder)[4000]["JQ"] == "60"
 
 
+@pytest.mark.parametrize("ref, alt", [("A-C", "A"), ("N", "<CNV>"), ("N", "<INS>")])
+def test_a_record_of_no_known_kind_or_size_says_so(sample, folder, ref, alt):
+    sample.sequence()
+    sample.call(4000, ref, alt, None)
+    assert sample.phase(folder)[4000]["UR"] == "unsupported_allele"
+
+
 def test_a_call_links_two_blocks(sample, folder):
     sample.carry(1, 4400, 300)
     sample.sequence(spans=((500, 5500), (3500, 8500)))

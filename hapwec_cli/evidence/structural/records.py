@@ -14,6 +14,7 @@ from hapwec_cli.formats.files.binary import load_int32
 from hapwec_cli.formats.regions import MAX_POSITION
 from hapwec_cli.formats.vcf.changes import describe_change
 from hapwec_cli.formats.vcf.lines import VcfBatch, allele_text
+from hapwec_cli.model.alleles import is_sequence
 from hapwec_cli.model.changes import BREAKEND, CHANGE, DUPLICATION, INVERSION, SPANNED, UNKNOWN
 from hapwec_cli.model.phase import NOT_HETEROZYGOUS, Reason
 from hapwec_cli.runtime.kernels import Row, helper, kernel, widen
@@ -63,6 +64,9 @@ def _describe(
     text: np.ndarray, line: np.ndarray, site: Row, change: Row, gains: np.ndarray
 ) -> bool:
     """Fill in the site and each allele's gain. Says whether all alleles are of a known kind."""
+    ref, ref_end = allele_text(text, line, 0)
+    if not is_sequence(text, ref, ref_end):
+        return False
     for allele in range(site.allele_count):
         gains[allele] = 0
         number = widen(site.numbers[allele])
