@@ -88,7 +88,9 @@ def _amplicon_reads(
     do, since a read may be cut short; but not in RNA, where whole transcripts end together too.
     """
     at_start, largest_at_start = _piles(seen, earlier, "start")
-    at_end, largest_at_end = _piles(seen, later, "end")
+    at_end, largest_at_end = np.zeros((2, len(later)))
+    if (piled := largest_at_start > 0).any():  # seldom, in a whole genome
+        at_end[piled], largest_at_end[piled] = _piles(seen, later[piled], "end")
     own = np.where(rna, np.minimum(at_start, at_end), np.maximum(at_start, at_end))
     return np.minimum(own, np.minimum(largest_at_start, largest_at_end))
 
