@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 import llvmlite.binding
 import numba
@@ -18,14 +18,14 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import caching, cgutils, codegen, compiler, serialize
-from numba.core.runtime import _nrt_python
+from numba.core.runtime import _nrt_python  # type: ignore[attr-defined]
 from numba.extending import intrinsic
 
 from hapwec_cli.runtime import kernel_cache
 from hapwec_cli.runtime.kernel_cache import Processor, portable_processors
 
 TESTED_RELEASE = "0.68."
-if not numba.__version__.startswith(TESTED_RELEASE) or numba.config.DISABLE_JIT:
+if not numba.__version__.startswith(TESTED_RELEASE) or cast(Any, numba.config).DISABLE_JIT:
     raise ImportError(f"this needs numba {TESTED_RELEASE}x with its compiler on")
 
 
@@ -81,7 +81,7 @@ class _HelperLibrary(_KernelLibrary):
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
-        self._codegen = SimpleNamespace(set_env=lambda name, environment: None)
+        self._codegen = cast(Any, SimpleNamespace(set_env=lambda name, environment: None))
 
     def get_pointer_to_function(self, name: str) -> int:
         self._ensure_finalized()
@@ -116,6 +116,7 @@ class _Cache(caching.NullCache):
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         if not cres.library.has_dynamic_globals:  # addresses, valid in this process only
+            # The last part lists Python objects of inlined functions, which never use them.
             payload = serialize.dumps(cres._reduce()[:-1])
             kernel_cache.save(self._function, *_settings(sig, cres.target_context), payload)
 
@@ -138,11 +139,11 @@ def portable_processor() -> Processor:
 
 def _load(payload: bytes, context: Any) -> Any:
     """As numba does it, less what only compiling needs, which would be most of a start."""
-    (name, kind, (machine_code, bitcode)), descriptor, *rest = pickle.loads(payload)[:8]
+    (name, kind, (machine_code, bitcode)), descriptor, *rest = pickle.loads(payload)
     _declare_runtime()
     context.codegen()._engine._defined_symbols.add(descriptor.llvm_cpython_wrapper_name)
     stored = name, kind, (machine_code, llvmlite.binding.parse_assembly("").as_bitcode())
-    result = compiler.CompileResult._rebuild(context, stored, descriptor, *rest, ())
+    result = cast(Any, compiler.CompileResult)._rebuild(context, stored, descriptor, *rest, ())
     # Another kernel that calls this one needs its intermediate code, if it is compiled.
     result.library._get_module_for_linking = partial(llvmlite.binding.parse_bitcode, bitcode)
     return result

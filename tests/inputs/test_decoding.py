@@ -93,6 +93,11 @@ def test_many_files_share_as_many_children_as_threads(written, monkeypatch, thre
     assert 1 <= len(started) <= threads
 
 
+def test_a_tag_keeps_its_last_space_at_the_end_of_a_part(written):
+    edit("reads.sam", lambda text: text.rstrip() + b"\tzz:Z:space \n\n")
+    assert content("reads.sam").endswith(b"zzZspace \0")
+
+
 def test_a_large_chunk_of_an_index_is_not_loaded_whole(written):
     retag(lambda number: {"zz": "x" * 2_000_000})
     with ExitStack() as cleanup:

@@ -91,10 +91,11 @@ def _content(file: BinaryIO, name: str, start: bytes) -> Iterator[bytes]:
 
 
 def _end_of_lines(text: bytes) -> int:
+    """Where the last line that is not blank ends, before its newline."""
     end = len(text)
     while text[end - 1 : end].isspace():
         end -= 1
-    return end
+    return max(text.find(b"\n", end), end) if end else 0
 
 
 def _is_full(line: bytes, previous: bytes) -> bool:
