@@ -11,10 +11,12 @@ from hapwec_cli.phasing.polyploid.blocks import IGNORED, SORTING, WANTED, build_
 from hapwec_cli.phasing.polyploid.learning import learn_from_fits
 from hapwec_cli.phasing.polyploid.start import complete_calls
 from hapwec_cli.phasing.polyploid.states import (
+    FIRM_PRIORS,
     FIRST_PRIORS,
     HOMOZYGOUS,
     NOISE,
     TRUSTING_PRIORS,
+    Priors,
     find_disputed,
     learn_priors,
 )
@@ -27,7 +29,7 @@ from hapwec_cli.phasing.polyploid.sweep import (
 from hapwec_cli.phasing.qualities import odds_of_quality, reported_qualities
 from hapwec_cli.phasing.solve import Settings
 
-_SWEEPS = 3
+_SWEEPS = 2
 
 
 def solve_polyploid(matrix: ReadMatrix, settings: Settings, learn: bool) -> Phasing:
@@ -65,19 +67,21 @@ class _Solver:
     def refine(self) -> None:
         rates, sites = FIRST_RATES, self.haplotypes.sites
         disputed = find_disputed(self.matrix, self.leans)[self.covered]
-        for step in range(_SWEEPS):
-            self._sweep(move=True)
-            if not self.learn or step == _SWEEPS - 1:
-                continue
-            rates = learn_from_fits(self.stated, self.leans, self.messages.fits, rates)
-            self.leans = np.abs(scaled_evidence(self.stated, rates).leans)
-            if step:  # until calls are calibrated, their errors would pass for false sites
+        # A haplotype that has lost its reads wins none back one site at a time. Under a firm prior
+        # it takes the alleles that the called dosages leave over, and so is whole again.
+        self._sweep(FIRM_PRIORS, move=True)
+        for _ in range(_SWEEPS):
+            if self.learn:
+                rates = learn_from_fits(self.stated, self.leans, self.messages.fits, rates)
+                self.leans = np.abs(scaled_evidence(self.stated, rates).leans)
+            self._sweep(self.priors, move=True)
+            if self.learn:
                 contexts, seen = self.matrix.columns["context"][self.covered], sites[self.covered]
                 self.priors = learn_priors(contexts, seen["states"], seen["miscalled"], disputed)
 
     def cut(self, settings: Settings) -> Phasing:
         """Drop sites and build blocks until all that is left reaches the thresholds."""
-        self._sweep(move=False)
+        self._sweep(self.priors, move=False)
         sites = self.haplotypes.sites
         doubts = [sites["miscalled"], sites["states"][:, HOMOZYGOUS], sites["states"][:, NOISE]]
         causes = np.array([Reason.WRONG_DOSAGE, Reason.LOOKS_HOMOZYGOUS, Reason.CONFLICTING_READS])
@@ -121,7 +125,7 @@ class _Solver:
             chances += self.haplotypes.swapped[:, one, other] * (differences[blocks + 1] > 1)
         return chances
 
-    def _sweep(self, move: bool) -> None:
+    def _sweep(self, priors: Priors, move: bool) -> None:
         matrix, leans, chains, messages = self.matrix, self.leans, self.chains, self.messages
         pass_backward(matrix.entries, leans, chains, self.haplotypes.shown, messages.backward)
-        sweep(matrix, leans, chains, self.priors, self.haplotypes, messages, move)
+        sweep(matrix, leans, chains, priors, self.haplotypes, messages, move)

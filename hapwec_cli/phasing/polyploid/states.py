@@ -39,6 +39,7 @@ FIRST_PRIORS = Priors(
     ),
     np.full(CONTEXTS, 0.5),
 )
+FIRM_PRIORS = FIRST_PRIORS._replace(miscalls=np.full(CONTEXTS, 0.05))
 # Every call is as the caller says.
 TRUSTING_PRIORS = Priors(
     np.tile(np.arange(STATES) == CLEAN, (CONTEXTS, 1)) * 1.0, np.zeros(CONTEXTS)

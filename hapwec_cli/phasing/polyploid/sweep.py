@@ -12,7 +12,7 @@ import numpy as np
 from hapwec_cli.model.matrix import MAX_PLOIDY, NO_ENTRY, ReadMatrix
 from hapwec_cli.phasing.chains import Chains
 from hapwec_cli.phasing.polyploid.sites import WORTH_A_MOVE, Pile, Search, blank_search, search_site
-from hapwec_cli.phasing.polyploid.states import NOISE, STATES, SWAP, Priors
+from hapwec_cli.phasing.polyploid.states import CHANGE, NOISE, RESTATE, STATES, SWAP, Priors
 from hapwec_cli.phasing.polyploid.swaps import weigh_swaps
 from hapwec_cli.runtime.kernels import Row, formula, helper, kernel
 
@@ -219,8 +219,8 @@ def _reorder(values: np.ndarray, order: np.ndarray, spare: np.ndarray) -> None:
 def _sum_posterior(
     search: Search, count: int, site: Row, shown: np.ndarray, swapped: np.ndarray
 ) -> None:
-    """`shown` is the mean over the accounts in the site's own order. Taking in the swaps would
-    leave two haplotypes that have been alike so far alike for ever."""
+    """`shown` is the mean over the site's states, but keeps its own alleles. A haplotype blurred
+    by doubt would lose its reads to a clear one that it resembles, and so stay in doubt."""
     allele_count, ploidy = shown.shape
     for state in range(STATES):
         site.states[state] = 0.0
@@ -239,9 +239,9 @@ def _sum_posterior(
             site.miscalled += account.weight
         if move.kind == SWAP:
             swapped[move.one, move.other] = account.weight
-        elif account.state == site.state and move.kind < SWAP:  # listed before any swap
+        elif account.state == site.state and move.kind == RESTATE:  # these are listed first
             own = number
-        source = own if move.kind == SWAP else number
+        source = own if move.kind == SWAP or move.kind == CHANGE else number
         for allele in range(allele_count):
             for haplotype in range(ploidy):
                 shown[allele, haplotype] += account.weight * search.shown[allele, haplotype, source]
