@@ -184,7 +184,8 @@ def _likeliest_segment(
             column == cluster.last
         )
     if outer_clips > _MOST_CLIP_EVIDENCE:  # clipped at both ends, so all of it or none is a copy
-        log_odds = max(best.log_odds, outer_clips + _ONE_HAPLOTYPE_UNSEEN)
+        by_sites = left_flank + _total(sites.for_copy, cluster.first, cluster.last) + right_flank
+        log_odds = outer_clips + max(by_sites, _ONE_HAPLOTYPE_UNSEEN)
         return _Segment(cluster.first, cluster.last, log_odds, outer_clips)
     return best
 

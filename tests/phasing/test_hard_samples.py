@@ -158,3 +158,11 @@ def test_molecules_that_mix_both_haplotypes_do_little_harm():
     reads[mixed] *= rng.choice([-1, 1], reads[mixed].shape, p=[0.3, 0.7])
     later, wrong = switches(phase(reads, rng), haplotype)
     assert len(later) > 2910 and wrong.sum() <= 7
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_haplotype_whose_reads_are_all_clipped_is_no_copy(seed):
+    rng = np.random.default_rng(seed)
+    haplotype, reads = random_reads(rng, 300, 600, 15)
+    phasing = phase(reads, rng, clipped=reads @ haplotype > 0)
+    assert_one_right_block(phasing, haplotype)
