@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import NamedTuple
 
-TECHNOLOGIES = "hifi ont clr illumina mate-pair fosmid linked hic rna isoseq".split()
+TECHNOLOGIES = "hifi revio ont clr illumina mate-pair fosmid linked hic rna isoseq".split()
 
 
 class Case(NamedTuple):
@@ -42,7 +42,7 @@ def find_cases(argument: str) -> list[Case]:
         raise argparse.ArgumentTypeError(
             f"write {name}:TECHNOLOGY, with one of {', '.join(TECHNOLOGIES)}"
         )
-    technology = {"hic": "hifi", "isoseq": "rna"}.get(technology, technology)
+    technology = {"hic": "hifi", "revio": "hifi", "isoseq": "rna"}.get(technology, technology)
     reference, truth = find("ref.fa", "ref.fa.gz"), find("truth.vcf.gz", "truth.vcf")
     main = Case(folder.name, technology, reads, hi_c, variants, reference, truth)
     cases = [main]
@@ -50,6 +50,9 @@ def find_cases(argument: str) -> list[Case]:
         cases = [main._replace(reads=None), main._replace(name=f"{main.name}+long")]
     if called := find("called.vcf.gz"):
         cases.append(main._replace(name=f"{main.name}+called", variants=called))
+    if assembly := find("assembly.vcf.gz"):
+        changes = {"variants": assembly, "truth": find("assembly.truth.vcf.gz")}
+        cases.append(main._replace(name=f"{main.name}+assembly", **changes))
     if fragments := find("fragments.txt"):
         changes = {"technology": "fragments", "reads": fragments, "hi_c": None, "reference": None}
         cases.append(main._replace(name=f"{main.name}+fragments", **changes))
