@@ -4,11 +4,13 @@ import logging
 import os
 import subprocess
 import sys
-from functools import partial
+from collections import deque
+from contextlib import ExitStack
 from pathlib import Path
 
 from hapwec_cli.commands.rehearsal.scenes import SCENES
 from hapwec_cli.errors import HapwecError
+from hapwec_cli.formats.files.opening import scratch_folder
 from hapwec_cli.runtime.host import naming_limits
 from hapwec_cli.runtime.kernel_cache import writable_folder
 from hapwec_cli.runtime.kernels import portable_settings
@@ -22,22 +24,30 @@ def compile(*, threads: int | None = None) -> Path:
 
     That is under HAPWEC_CACHE_DIR if it is set, and otherwise in the user's own cache folder.
     """
-    with naming_limits(), Workers(threads) as workers:
-        settings, folder = portable_settings(), writable_folder()
-        log.info(f"compiling into {folder}; this takes a minute or two")
+    at_once = Workers(threads).threads
+    with naming_limits(), ExitStack() as cleanup:
         # numba takes its processor from the environment as it loads, so the work needs children.
-        settings |= {
-            "HAPWEC_CACHE_DIR": str(folder.parent),
-            "PYTHONPATH": os.pathsep.join(sys.path),
-        }
-        for _ in workers.map(partial(_play, settings), SCENES):
-            pass
+        environment, folder = os.environ | portable_settings(), writable_folder()
+        environment["HAPWEC_CACHE_DIR"] = str(folder.parent)
+        environment["PYTHONPATH"] = os.pathsep.join(sys.path)
+        environment["TMPDIR"] = str(scratch_folder(cleanup))
+        log.info(f"compiling into {folder}; this takes a minute or two")
+        running: deque[subprocess.Popen[str]] = deque()
+        for scene in SCENES:
+            if len(running) == at_once:
+                _finish(running.popleft())
+            command = [sys.executable, "-P", "-m", "hapwec_cli.commands.rehearsal", scene]
+            child = subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True)
+            cleanup.enter_context(child)
+            cleanup.callback(child.kill)
+            running.append(child)
+        for child in running:
+            _finish(child)
     return folder
 
 
-def _play(settings: dict[str, str], scene: str) -> None:
-    command = [sys.executable, "-P", "-m", "hapwec_cli.commands.rehearsal", scene]
-    done = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
-    if done.returncode:
-        cause = done.stderr.strip().rpartition("\n")[2] or f"status {done.returncode}"
-        raise HapwecError(f"cannot compile the kernels for '{scene}': {cause}")
+def _finish(child: subprocess.Popen[str]) -> None:
+    _, said = child.communicate()
+    if child.returncode:
+        cause = said.strip().rpartition("\n")[2] or f"status {child.returncode}"
+        raise HapwecError(f"cannot compile: {cause}")
