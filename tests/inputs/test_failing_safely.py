@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from files import refused, to_bcf
+from files import edit, refused, to_bcf
 from running import COMMAND, refusal
 
 from hapwec_cli import assemble
@@ -53,11 +53,12 @@ def test_a_failed_run_leaves_the_old_output(written):
     [
         ("calls.vcf", 10_000, "temporary file"),
         ("calls.bcf", 10_000, "temporary file"),
-        ("calls.vcf", 80_000, "out.vcf: cannot"),
+        ("calls.vcf", 500_000, "out.vcf: cannot"),
     ],
 )
 def test_a_full_disk_is_named(whole, calls, limit, named):
     to_bcf()
+    edit("calls.vcf", lambda text: text.replace(b"\n", b"\n##note=" + b"x" * 600_000 + b"\n", 1))
     before = set(os.listdir())
     message = refusal(
         *("assemble", "reads.bam", calls, "-o", "out.vcf"),
