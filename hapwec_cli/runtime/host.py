@@ -4,6 +4,7 @@ import errno
 import math
 import os
 import threading
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -18,11 +19,6 @@ _TOO_MANY_THREADS = (
     "cannot start another thread or process; give fewer with --threads, or raise the limits"
     " on processes and memory (ulimit -u, ulimit -v)"
 )
-_REMEDIES = {
-    os.strerror(errno.EMFILE): _TOO_MANY_FILES,
-    "can't start new thread": _TOO_MANY_THREADS,
-    os.strerror(errno.EAGAIN): _TOO_MANY_THREADS,  # from fork
-}
 
 
 def available_cores() -> int:
@@ -52,11 +48,18 @@ def naming_limits() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        said = " ".join(map(str, with_causes(error)))
-        for symptom, remedy in _REMEDIES.items():
-            if symptom in said:
-                raise HapwecError(remedy) from error
+        for cause in with_causes(error):
+            if os.strerror(errno.EMFILE) in str(cause):  # also from an import, or from a child
+                raise HapwecError(_TOO_MANY_FILES) from error
+            if "can't start new thread" in str(cause) or _is_failed_fork(cause):
+                raise HapwecError(_TOO_MANY_THREADS) from error
         raise
+
+
+def _is_failed_fork(error: BaseException) -> bool:
+    """EAGAIN alone does not show it: pysam reports whatever errno was last set."""
+    modules = (frame.f_globals["__name__"] for frame, _ in traceback.walk_tb(error.__traceback__))
+    return isinstance(error, BlockingIOError) and "subprocess" in modules
 
 
 class _SharedSetting:

@@ -1,6 +1,7 @@
 """A job keeps within its share of the machine, and leaves its host as it was."""
 
 import contextlib
+import errno
 import io
 import os
 import resource
@@ -46,6 +47,16 @@ def test_a_thread_that_cannot_start_is_named(written, monkeypatch):
     monkeypatch.setattr(threading.Thread, "start", fail)
     refused("cannot start another thread.*--threads", threads=2)
     written.check(phased(threads=1))
+
+
+def test_a_child_that_cannot_start_is_named_and_a_stale_errno_is_not(written, monkeypatch):
+    def fail(*arguments):
+        raise BlockingIOError(errno.EAGAIN, os.strerror(errno.EAGAIN))
+
+    monkeypatch.setattr(subprocess, "_fork_exec", fail)
+    refused("cannot start another thread or process", "reads.sam")
+    monkeypatch.setattr(pysam, "FastaFile", fail)
+    refused("the reference is truncated", reference="ref.fa")
 
 
 def test_too_many_open_files_are_named_unless_the_limit_can_be_raised(written):
