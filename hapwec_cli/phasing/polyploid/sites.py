@@ -25,6 +25,7 @@ from hapwec_cli.runtime.kernels import Row, helper
 
 WORTH_A_MOVE = 1e-3  # in nats
 _NEGLIGIBLE = 1e-5  # a chance of being on a haplotype, far below that of any wrong call
+_LEAST_SHARE = 0.05  # of an allele in noise; with less, noise would pass for a homozygous site
 _MOST_MOVES = 2 * MAX_PLOIDY
 _FACTORIALS = np.array([float(math.factorial(count)) for count in range(MAX_PLOIDY + 1)])
 
@@ -112,14 +113,14 @@ def search_site(
 
 @helper
 def _count_alleles(pile: Pile, depth: int, shares: np.ndarray) -> None:
-    total = 1.0  # one read's worth is spread evenly
+    total = 1.0
     for allele in range(len(shares)):
         shares[allele] = 0.0
     for entry in range(depth):
         shares[pile.alleles[entry]] += abs(pile.leans[entry])
         total += abs(pile.leans[entry])
     for allele in range(len(shares)):
-        shares[allele] = (shares[allele] + 0.5) / total
+        shares[allele] = _LEAST_SHARE + (1 - 2 * _LEAST_SHARE) * (shares[allele] + 0.5) / total
 
 
 @helper
