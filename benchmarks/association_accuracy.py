@@ -9,7 +9,7 @@ import numpy as np
 from association_problems import full_fit, simulate
 from threadpoolctl import threadpool_limits
 
-REPLICATES = 3
+REPLICATES = 2
 # The true effects, and the penalties.
 CASES = [
     ("runs", ("lasso", "fused")),

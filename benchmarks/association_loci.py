@@ -2,7 +2,7 @@
 
 single     the false discovery rate of the default list, by kind of trait
 penalties  the same for each penalty, with its structure and without
-gemma      true loci beside GEMMA, which must be on PATH, at the same false discovery rate
+gemma      true loci beside GEMMA, which must be on PATH, at our measured rate and at 10%
 """
 
 import argparse
@@ -10,13 +10,14 @@ import logging
 import subprocess
 import tempfile
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 from association_traits import GENE, MODULE, Population, write_plink
 from threadpoolctl import threadpool_limits
 
-from hapwec_cli.association import FDR
+from hapwec_cli.association import ACROSS_TRAITS, FDR
 from hapwec_cli.association.loci.listing import find_loci
 from hapwec_cli.association.structures import Structure
 from hapwec_cli.formats.cohort.reading import read_genotypes
@@ -54,16 +55,26 @@ def false_share(verdicts):
     return np.mean(~verdicts) if len(verdicts) else 0.0
 
 
+def judged(population, values, effects, penalty="lasso"):
+    """The verdicts of each list: one for the table if traits share evidence, else one per trait."""
+    rows = listed(population, values, penalty)
+    verdicts, traits = population.verdicts(rows, effects), np.array([trait for _, trait in rows])
+    if penalty in ACROSS_TRAITS:
+        return [verdicts]
+    return [verdicts[traits == trait] for trait in range(len(values))]
+
+
+def summary(lists):
+    """The false discovery rate, which is the mean false share of the lists, and the true rows."""
+    return f"{np.mean([false_share(each) for each in lists]):.0%}", np.concatenate(lists).sum()
+
+
 def single(population, random, count):
-    """Each trait is a list, so the rate is the mean of their false shares."""
     cells = []
     for kind in KINDS:
         values, effects = population.single(random, kind, count)
-        rows = listed(population, values)
-        verdicts, traits = population.verdicts(rows, effects), np.array([t for _, t in rows])
-        rate = np.mean([false_share(verdicts[traits == trait]) for trait in range(count)])
-        power = f" ({verdicts.sum() / np.count_nonzero(effects):.0%})" if effects.any() else ""
-        cells.append(f"{rate:.0%}{power}")
+        rate, true = summary(judged(population, values, effects))
+        cells.append(f"{rate} ({true / np.count_nonzero(effects):.0%})" if effects.any() else rate)
     yield cells
 
 
@@ -71,15 +82,15 @@ def penalties(population, random, count):
     kinds = dict.fromkeys([*MATCHING.values(), "unshared"])
     tables = {kind: [population.related(random, kind) for _ in range(count)] for kind in kinds}
 
-    def judged(kind, penalty):
-        return [population.verdicts(listed(population, v, penalty), e) for v, e in tables[kind]]
+    @cache
+    def result(kind, penalty):
+        return summary([each for t in tables[kind] for each in judged(population, *t, penalty)])
 
-    lasso = {kind: np.concatenate(judged(kind, "lasso")).sum() for kind in kinds}
     for penalty, matching in MATCHING.items():
         cells = [f"`{penalty}`", matching]
         for kind in (matching, "unshared"):
-            verdicts = np.concatenate(judged(kind, penalty))
-            cells += [f"{false_share(verdicts):.0%}", f"{verdicts.sum()} ({lasso[kind]})"]
+            rate, true = result(kind, penalty.removesuffix("-weighted"))  # the same list
+            cells += [rate, f"{true} ({result(kind, 'lasso')[1]})"]
         yield cells
 
 
@@ -96,8 +107,8 @@ def gemma(population, random, count):
                 [population.verdicts(listed(population, v, name), e) for v, e in tables]
             )
             rate = false_share(ours)
-            found = max(most_true(verdicts, rate) for verdicts in theirs)
-            cells.append(f"{ours.sum()} : {found} at {rate:.0%}")
+            same, nominal = (max(most_true(each, at) for each in theirs) for at in (rate, FDR))
+            cells.append(f"{ours.sum()} at {rate:.0%}; {same}, {nominal}")
     yield cells
 
 
@@ -139,7 +150,7 @@ def most_true(verdicts, rate):
 
 
 def main():
-    parts = {"single": (single, 100), "penalties": (penalties, 6), "gemma": (gemma, 40)}
+    parts = {"single": (single, 80), "penalties": (penalties, 10), "gemma": (gemma, 40)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )

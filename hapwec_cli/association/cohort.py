@@ -41,6 +41,10 @@ class Cohort:
         return np.array([numbers[marker.chromosome] for marker in self.markers])
 
     @cached_property
+    def positions(self) -> np.ndarray:
+        return np.array([marker.position for marker in self.markers])
+
+    @cached_property
     def observed(self) -> np.ndarray:
         return ~np.isnan(self.values)
 

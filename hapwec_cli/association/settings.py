@@ -44,7 +44,7 @@ def structure_of(
     if len(cohort.traits) < 2 and (needy := ACROSS_TRAITS.intersection(penalties)):
         raise HapwecError(f"--penalty {min(needy)} needs two or more traits; use lasso for one")
     places = [(marker.chromosome, marker.position) for marker in cohort.markers]
-    if groups and np.isnan([position for _, position in places]).all():
+    if groups and np.isnan(cohort.positions).all():
         raise HapwecError("--groups needs the markers' positions; give them with --map")
     chromosomes = cohort.chromosomes
     if "fused" in penalties and (chromosomes < 0).all():

@@ -121,6 +121,16 @@ def test_a_haplotype_is_found_in_the_units_of_the_trait(tmp_path):
     assert float(row["effect"]) == pytest.approx(250, rel=1e-3)
 
 
+def test_the_haplotypes_of_a_region_are_one_locus(tmp_path):
+    random = np.random.default_rng(0)
+    alleles = random.integers(2, size=(6, 240))
+    mass = (alleles[:3].sum(axis=0) % 3 == 0).reshape(-1, 2).sum(axis=1)  # two haplotypes act
+    write_vcf(tmp_path / "vcf", alleles, SAMPLES)
+    write_csv(tmp_path / "traits", ["mass"], SAMPLES, [mass + random.normal(0, 0.3, 120)])
+    loci = associate(tmp_path / "vcf", tmp_path / "traits", haplotypes=GENES, fdr=0.01).loci
+    assert [locus.marker.allele in ("A-A-A", "G-G-G") for locus in loci] == [True]
+
+
 def test_what_is_left_out_is_counted_and_names_stay_text(tmp_path):
     header, *lines = (line.split(",")[:2] for line in TRAITS.read_text().splitlines())
     text = "".join(

@@ -88,6 +88,7 @@ def test_every_spelling_gives_the_same_table(saved, text):
         ("id,a\nx,2\n,1\n", "should name a sample"),
         ("id,a\n", "no values"),
         ("", "holds no table"),
+        ("id,a\nx\0,1\n", "binary data"),
         ("id,a\nx,1\n".encode("utf-16"), "UTF-8"),
     ],
 )
@@ -118,6 +119,7 @@ def test_codes_for_missing_values(saved, header, values, missing):
 def test_samples_are_found_without_a_header_and_beside_row_numbers(saved):
     table = read_traits(saved("f x 1.5\nf y 2.5\n"))
     assert (table.samples, table.names) == (["x", "y"], ["PHENO1"])
+    assert read_traits(saved("id,1,2\n1,5,6\n2,7,8\n"), (), "12").names == ["1", "2"]
     assert read_traits(saved("row,id,a\n1,2,5\n2,1,6\n"), ["a"], "12").samples == ["2", "1"]
     assert read_traits(saved("FID IID a\nf x 5\ng x 6\n"), (), ["f_x", "g_x"]).samples[1] == "g_x"
 
@@ -152,7 +154,9 @@ def test_formats_that_place_their_markers(saved, text):
 
 
 def test_a_cross_carries_its_traits_and_its_design(saved):
-    genotypes = read_genotypes(saved("mass,Sex,m1,m2\n,,1,X\n5,f,A,H\n6,m,C,H\n7,m,B,A\n8,f,D,A\n"))
+    genotypes = read_genotypes(
+        saved("mass,Sex,m1,m2\n,,1,X\n5,f,A,H\n#N/A,m,C,H\n7,m,B,A\n8,f,D,A\n")
+    )
     np.testing.assert_allclose(genotypes.counts, [[0, 4 / 3, 2, 2 / 3], [1, 2, 0, 0]], 1e-6)
     traits, covariates = read_measurements(genotypes, None, None, [], [], None)
     assert (traits.names, covariates.names) == (["mass"], ["Sex=f", "Sex=m"])
@@ -170,6 +174,15 @@ def test_plink_text_and_binary_files(saved):
         np.testing.assert_equal(genotypes.carried.traits([]).values, [[NAN, 3.5]])
     with pytest.raises(HapwecError, match="cut short"):
         read_genotypes(saved(bed.read_bytes()[:-1], "set.bed"))
+
+
+@pytest.mark.parametrize("mark", [",", ";", "\t"])
+def test_wide_tables_whose_names_have_spaces(saved, mark):
+    cells = np.random.default_rng(0).choice(["", "1", "2", "NA"], (20, 150))
+    lines = [["id", *map("m{}".format, range(150))]]
+    lines += [[f"line {number}", *row] for number, row in enumerate(cells)]
+    genotypes = read_genotypes(saved("".join(mark.join(line) + "\n" for line in lines)))
+    np.testing.assert_equal(genotypes.counts.T == 2, cells == "2")
 
 
 def test_a_map_may_lack_markers(saved):

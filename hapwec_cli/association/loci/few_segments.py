@@ -10,7 +10,7 @@ MOST_SEGMENTS = 250  # an intercross of mice has about 50, and a panel of unrela
 FEWEST_CHROMOSOMES = 3  # with fewer, runs of markers stand in for them
 FEWEST_MARKERS = 50  # fewer cannot tell ancestry from linkage without the help of chromosomes
 FOLDS = 10
-SHARED = 1.5  # a variance along an axis, in other parts, that chance seldom gives; its mean is 1
+SHARED = 2.0  # a variance along an axis, in other parts, that chance seldom gives; its mean is 1
 _UNSEEN = 1e-3  # the variance of a direction that only the held-out parts have
 _SAMPLED_MARKERS = 600
 

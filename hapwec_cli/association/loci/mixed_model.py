@@ -33,38 +33,55 @@ class Response:
         return np.vstack([self.covariates, self.kinship.marker_coordinates(given)])
 
 
-class Fit:
-    """With the variances of greatest restricted likelihood (Patterson and Thompson 1971)."""
+class _Regressions:
+    """The least squares fit under each candidate of the variances. Arrays have a row for each."""
 
     def __init__(self, response: Response, markers: list[int]) -> None:
-        self.response, self.markers = response, list(markers)
-        kinship = response.kinship
-        # Each of these arrays has a row for each candidate of the variances.
-        products = _weighted_products(
-            kinship, np.vstack([response.fixed(markers), response.values])
-        )
+        kinship, rows = response.kinship, np.vstack([response.fixed(markers), response.values])
+        products = _weighted_products(kinship, rows)
         among_fixed, with_trait = products[:, :-1, :-1], products[:, :-1, -1]
         inverses = np.linalg.inv(among_fixed)
         effects = np.vecdot(inverses, with_trait[:, None])
         total = products[:, -1, -1]
-        squares = np.maximum(total - np.vecdot(effects, with_trait), _PERFECT * total)
-        determinants = kinship.log_determinants + np.linalg.slogdet(among_fixed).logabsdet
-        self._freedom = kinship.samples - effects.shape[1]
-        best = int((self._freedom * np.log(squares) + determinants).argmin())
-        self.weights = np.r_[kinship.weights[best], np.ones(kinship.samples)]
-        self._squares = squares[best]
+        self.squares = np.maximum(total - np.vecdot(effects, with_trait), _PERFECT * total)
+        self.freedom = kinship.samples - effects.shape[1]
+        self._determinants = kinship.log_determinants + np.linalg.slogdet(among_fixed).logabsdet
 
-        # Each marker's likelihood ratio, with the variances fitted both with and without it.
-        first, freedom = len(response.covariates), self._freedom + 1
-        errors = inverses.diagonal(axis1=1, axis2=2)[:, first:]
-        gains = effects[:, first:] ** 2 / errors / squares[:, None]
-        deviances = (freedom * np.log(squares) + determinants)[:, None] + np.log(errors)
-        ratios = (deviances + freedom * np.log1p(gains)).min(axis=0) - deviances.min(axis=0)
-        sizes = np.sqrt(ratios * (self._freedom - 0.5) / freedom)  # as in `_normal_scores`
-        self.own_scores = response.calibrated(np.sign(effects[best, first:]) * sizes, markers)
+        of_markers = slice(len(response.covariates), None)
+        self.effects = effects[:, of_markers]
+        self._variances = inverses.diagonal(axis1=1, axis2=2)[:, of_markers]
+        # The logarithm of the factor by which the squares grow if a marker is left out.
+        self.growths = np.log1p(self.effects**2 / self._variances / self.squares[:, None])
+
+    def likeliest(self) -> int:
+        """The candidate of greatest restricted likelihood (Patterson and Thompson 1971)."""
+        return int((self.freedom * np.log(self.squares) + self._determinants).argmin())
+
+    def refitted_growths(self) -> np.ndarray:
+        """Each marker's growth by the likelihood ratio: variances are chosen again without it."""
+        freedom = self.freedom + 1  # both likelihoods are restricted by the other effects only
+        common = freedom * np.log(self.squares) + self._determinants
+        deviances = common[:, None] + np.log(self._variances)
+        without = deviances + freedom * self.growths
+        return (without.min(axis=0) - deviances.min(axis=0)) / freedom
+
+
+class Fit:
+    """A response with some markers as fixed effects, at its likeliest variances."""
+
+    def __init__(self, response: Response, markers: list[int]) -> None:
+        self.response, self.markers = response, list(markers)
+        regressions, kinship = _Regressions(response, markers), response.kinship
+        best = regressions.likeliest()
+        self.weights = np.r_[kinship.weights[best], np.ones(kinship.samples)]
+        self._squares, self._freedom = regressions.squares[best], regressions.freedom
+
+        growths = regressions.refitted_growths()
+        scores = np.sign(regressions.effects[best]) * _score_sizes(growths, self._freedom)
+        self.own_scores = response.calibrated(scores, markers)
         # Variances that were fitted with a marker overstate its evidence by this much.
-        as_fitted = np.sqrt((self._freedom - 0.5) * np.log1p(gains[best]))
-        self._discounts = np.minimum(sizes / np.maximum(as_fitted, _PERFECT), 1)
+        overstated = np.maximum(regressions.growths[best], _PERFECT)
+        self._discounts = np.sqrt(np.minimum(growths / overstated, 1))
 
     def scores(self, also: Sequence[int] = ()) -> np.ndarray:
         """A standard normal score for adding each marker to those of the fit, and `also` those."""
@@ -126,9 +143,13 @@ def _weighted_products(kinship: Kinship, rows: np.ndarray) -> np.ndarray:
 
 
 def _normal_scores(correlations: np.ndarray, freedom: int) -> np.ndarray:
-    """The normal scores with the tails of Student's t for partial correlations (Wallace 1959)."""
-    left = np.maximum(1 - correlations**2, _PERFECT)
-    return np.sign(correlations) * np.sqrt(-(freedom - 0.5) * np.log(left))
+    growths = -np.log(np.maximum(1 - correlations**2, _PERFECT))
+    return np.sign(correlations) * _score_sizes(growths, freedom)
+
+
+def _score_sizes(growths: np.ndarray, freedom: int) -> np.ndarray:
+    """The normal score with the tail of Student's t, from log(1 + t² / freedom) (Wallace 1959)."""
+    return np.sqrt((freedom - 0.5) * growths)
 
 
 def _without_skew(scores: np.ndarray, skewness: np.ndarray) -> np.ndarray:

@@ -23,6 +23,7 @@ class Panel:
         self._own = np.full(len(cohort.markers), -1)
         self._own[numbers] = range(len(numbers))
         self.chromosomes = cohort.chromosomes[numbers]
+        self._positions = cohort.positions[numbers]
         self.covariates = covariate_basis(cohort.covariates[:, samples])
         standardised = np.empty((len(numbers), samples.sum()), np.float32)
         self.deviations, self.skewness = np.empty((2, len(numbers)))
@@ -45,6 +46,7 @@ class Panel:
         """Which of `others`, or of all markers, stand for the same locus as `marker`."""
         products = self.kinship.markers[others] @ self.kinship.markers[marker]
         close = (products / self.kinship.samples) ** 2 >= SAME_LOCUS
+        close |= self._positions[others] == self._positions[marker]  # a region's haplotypes
         own, theirs = self.chromosomes[marker], self.chromosomes[others]
         return close & ((own == theirs) | (own < 0) | (theirs < 0))
 

@@ -49,6 +49,8 @@ class Genotypes:
     carried: SampleTable | None = None  # the traits that the file has beside them
 
     def __post_init__(self) -> None:
+        if "" in self.samples:
+            raise HapwecError(f"{self.source}: a sample has no name; name it, or remove its row")
         refuse_repeats(self.source, "sample", self.samples)
 
     def mapped(self, path: FilePath) -> Self:

@@ -59,7 +59,7 @@ class SampleTable:
     def read(cls, path: FilePath, genotyped: Collection[str], sample_column: str | None) -> Self:
         sheet = Sheet(path)
         header, rows = sheet.header, list(sheet)
-        if headless := any(name in genotyped for name in header[:2]) and _is_data(header):
+        if headless := _is_sample(header, genotyped):
             header, rows = _invented_header(header, genotyped), [header, *rows]
         cells = [[tidy(cell) for cell in column] for column in zip(*rows, strict=True)]
         for name, column in zip(header[1:], cells[1:], strict=True):
@@ -119,7 +119,7 @@ class SampleTable:
 
     def _keep(self, names: list[str], is_usable: Callable[[str], bool]) -> list[str]:
         kept = [name for name in names if is_usable(name) and not _REMARKS.fullmatch(name)]
-        if left := [name for name in names if name not in set(kept)]:
+        if left := sorted(set(names) - set(kept)):
             log.warning(f"left out columns of {self.source} that hold text: {some_names(left)}")
         return kept
 
@@ -185,8 +185,12 @@ def _chosen(source: str, names: Sequence[str], columns: Collection[str]) -> list
     return list(dict.fromkeys(parts))
 
 
-def _is_data(row: list[str]) -> bool:
-    return not all(np.isinf([parse_number(cell) for cell in row[1:]]))
+def _is_sample(row: list[str], genotyped: Collection[str]) -> bool:
+    """Whether a first row is no header. A header's times can be spelled like numbered samples."""
+    if not row[0] or _NAMES_SAMPLES.fullmatch(row[0]):
+        return False
+    has_values = not np.isinf([parse_number(cell) for cell in row[1:]]).all()
+    return has_values and any(name in genotyped for name in row[:2])
 
 
 def _invented_header(row: list[str], genotyped: Collection[str]) -> list[str]:

@@ -22,9 +22,11 @@ from hapwec_cli.formats.files.text import read_pieces, whole_lines
 
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", ".", "-", "--", "?", "./.", ".|."}
 LARGEST = 1e15
-_TOP_ROWS, _TOP_CHARACTERS = 30, 300  # the corner of a table that shows its layout
+_DELIMITERS = "\t;, "
+_TOP_ROWS, _TOP_CELLS, _TOP_CHARACTERS = 30, 30, 5000  # the corner of a table that shows its layout
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's #N/A or #DIV/0!
 _FORMULA = re.compile(r"[=+\-@]")
 
 
@@ -36,6 +38,8 @@ def text_lines(path: FilePath) -> Iterator[str]:
                 text = piece.decode("utf-8-sig")
             except UnicodeDecodeError as error:
                 raise HapwecError(f"{name}: not UTF-8 text; save it as CSV UTF-8") from error
+            if "\0" in text:
+                raise HapwecError(f"{name}: holds binary data; save it as CSV UTF-8")
             yield from io.StringIO(text, newline=None)
 
 
@@ -110,8 +114,13 @@ class Sheet:
 
 
 def _delimiter(lines: list[str]) -> str:
-    corner = "".join(line[:_TOP_CHARACTERS].rstrip("\n") + "\n" for line in lines)
-    dialect = clevercsv.Detector().detect(corner, delimiters=list(",;\t "), method="consistency")
+    """Wide lines are cut at the commonest mark, so that they keep equal numbers of cells."""
+    lines = [re.sub(" +", " ", line[:_TOP_CHARACTERS]).strip(" \n") for line in lines]
+    mark = max(_DELIMITERS, key=lambda mark: sum(line.count(mark) for line in lines))
+    corner = "".join(mark.join(line.split(mark)[:_TOP_CELLS]) + "\n" for line in lines)
+    dialect = clevercsv.Detector().detect(
+        corner, delimiters=list(_DELIMITERS), method="consistency"
+    )
     return dialect.delimiter if dialect and dialect.delimiter else ","
 
 
@@ -138,7 +147,7 @@ def _filled(cells: list[str]) -> list[int]:
 
 
 def _is_comment(text: str) -> bool:
-    return text.lstrip().startswith("#")
+    return bool(_COMMENT.match(text))
 
 
 def tidy(cell: str) -> str:
