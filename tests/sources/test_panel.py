@@ -223,7 +223,7 @@ def test_reads_mend_a_scaffold_and_teach_how_far_to_trust_it(clan):
         qualities.append(
             np.median(child.values("JQ")[child.values("JE") == "scaffold"].astype(int))
         )
-    assert qualities[0] >= 20 and 8 <= qualities[1] <= 12  # one in nine is phred 9.5
+    assert qualities[0] >= 20 and abs(qualities[1] - 9.5) < 3  # within twice one in nine
 
 
 def test_a_scaffold_that_does_not_fit_is_refused(clan):

@@ -16,6 +16,7 @@ _USUAL_RATE, _DECADES = 2e-3, 1.0  # the prior's centre and standard deviation
 _LENGTHS, _LENGTH_PRIOR = np.array([500, 2e3, 1e4, 1e5, 1e9]), np.array([4, 2, 1, 1, 2])
 _FARTHEST = 3  # steps between the sites of a pair
 _DISTANCES = np.geomspace(1, 2**32, 65)  # to which distances are rounded
+_MIDWAY = np.sqrt(_DISTANCES[:-1] * _DISTANCES[1:])
 _FLIPS, _PER_STEP, _LENGTH = (
     axis.ravel() for axis in np.meshgrid(_RATES, _RATES, _LENGTHS, indexing="ij")
 )
@@ -32,7 +33,7 @@ def learn_errors(positions: np.ndarray, units: np.ndarray, turned: np.ndarray) -
     log_chances = np.log(np.resize(_LENGTH_PRIOR, len(_LENGTH))) - decades / (2 * _DECADES**2)
     for steps in range(1, _FARTHEST + 1):
         checked = units[steps:] == units[:-steps]
-        bands = np.searchsorted(_DISTANCES, (positions[steps:] - positions[:-steps])[checked])
+        bands = np.searchsorted(_MIDWAY, (positions[steps:] - positions[:-steps])[checked])
         differ = (turned[steps:] != turned[:-steps])[checked]
         wrong, right = (np.bincount(bands, count, len(_DISTANCES)) for count in (differ, ~differ))
         agreement = _holds(steps) * (1 - 2 * _FLIPS[:, None]) ** 2
