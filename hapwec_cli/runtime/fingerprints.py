@@ -48,6 +48,10 @@ def _content(code: CodeType) -> tuple[object, ...]:
 
 def _describe(value: Any, names: list[str], callers: tuple[FunctionType, ...]) -> object:
     """`names` are those that the code uses, which may be attributes of a module or a class."""
+    if isinstance(value, np.ndarray | np.floating) and value.dtype == np.float64:
+        # The last bits of numpy's powers and logarithms differ from one processor to the next.
+        fractions, exponents = np.frexp(np.atleast_1d(value))
+        return _describe((fractions.astype(np.float32), exponents), names, callers)
     if isinstance(value, np.ndarray):
         return value.dtype, value.shape, hashlib.sha256(value.tobytes()).hexdigest()
     if isinstance(value, tuple):

@@ -73,6 +73,12 @@ def test_a_change_to_a_callee_or_its_table_in_another_file_is_seen_and_no_other(
     assert not compiles()
 
 
+def test_the_last_bit_of_a_table_which_depends_on_the_processor_recompiles_nothing():
+    for table, fresh in [("1.0", True), ("np.nextafter(1.0, 2)", False)]:
+        Path("hapwec_cli/callee.py").write_text(CALLEE.replace("0, 1", f"0, {table}"))
+        assert compiles(expected="7.0 2.5\n") == fresh
+
+
 def test_damaged_entries_are_replaced():
     compiles()
     first, second = CACHE.iterdir()
