@@ -107,7 +107,7 @@ def test_a_large_chunk_of_an_index_is_not_loaded_whole(written):
         tracemalloc.start()
         cleanup.callback(tracemalloc.stop)
         size = sum(len(records.data) for records in piece.load())
-        assert size > 40_000_000 and tracemalloc.get_traced_memory()[1] < size / 2
+        assert tracemalloc.get_traced_memory()[1] < 30_000_000 < 40_000_000 < size
 
 
 def test_an_unknown_version_of_cram_is_named(written):

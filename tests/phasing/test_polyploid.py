@@ -192,7 +192,7 @@ def test_sites_of_two_ploidies_never_share_a_phase_set(pentaploid, tmp_path):
 
 
 def test_a_stretch_without_gaps_is_ended_to_bound_memory(pentaploid, tmp_path, monkeypatch):
-    monkeypatch.setattr(stretches, "MOST_POLYPLOID_OBSERVATIONS", 15_000)
+    monkeypatch.setattr(stretches, "MOST_POLYPLOID_OBSERVATIONS", 5_000)
     assemble(pentaploid / "reads.bam", pentaploid / "variants.vcf", tmp_path / "a.vcf", threads=1)
     assert len(phase_sets(tmp_path / "a.vcf")) > 1
     assert compare(pentaploid / "truth.vcf", tmp_path / "a.vcf").totals.errors == 0

@@ -53,12 +53,15 @@ def build_blocks(
 ) -> Blocks:
     ploidy, depth = haplotypes.shown.shape[2], np.diff(matrix.column_starts).max()
     builder = _Builder(
-        np.empty((len(matrix.rows), ploidy)),
-        np.full(len(matrix.rows), DROPPED),
-        *np.empty((2, depth, ploidy)),
-        np.arange(depth),
-        np.zeros((ploidy, ploidy), bool),
-        *np.zeros((3, ploidy, ploidy)),
+        pasts=np.empty((len(matrix.rows), ploidy)),
+        blocks=np.full(len(matrix.rows), DROPPED),
+        before=np.empty((depth, ploidy)),
+        after=np.empty((depth, ploidy)),
+        numbers=np.arange(depth),
+        differed=np.zeros((ploidy, ploidy), bool),
+        weakest=np.zeros((ploidy, ploidy)),
+        attachments=np.zeros((ploidy, ploidy)),
+        products=np.zeros((ploidy, ploidy)),
     )
     blocks = Blocks(np.full(len(roles), DROPPED, np.int32), np.zeros(len(roles)))
     _build(matrix, leans, chains.holds, haplotypes, roles, most_doubt, builder, blocks)
