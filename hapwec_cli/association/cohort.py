@@ -189,7 +189,7 @@ def _usable_markers(
 
 
 def _genome_order(markers: list[Marker]) -> list[int]:
-    """By position within each chromosome. Markers of no known place come last, as given."""
+    """By position within each chromosome. Markers of no known locus come last, as given."""
     names = dict.fromkeys(marker.chromosome for marker in markers)
     ranks = {name: rank for rank, name in enumerate(names)} | {"": len(names)}
     chromosomes = [ranks[marker.chromosome] for marker in markers]

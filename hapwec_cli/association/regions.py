@@ -16,15 +16,15 @@ log = logging.getLogger(__name__)
 
 
 def members_of_regions(
-    bed: FilePath, places: Sequence[tuple[str, float]]
+    bed: FilePath, loci: Sequence[tuple[str, float]]
 ) -> list[tuple[Region, np.ndarray]]:
-    """The regions that hold any of `places` (contig and position from 1, each contig sorted)."""
+    """The regions that hold any of `loci` (contig and position from 1, each contig sorted)."""
     regions = list({region[:3]: region for region in read_bed(bed)}.values())
     by_contig = defaultdict(list)
-    for number, (contig, _) in enumerate(places):
+    for number, (contig, _) in enumerate(loci):
         by_contig[contig].append(number)
     numbers = {contig: np.array(found) for contig, found in by_contig.items()}
-    positions = {c: np.array([places[n][1] for n in found]) for c, found in by_contig.items()}
+    positions = {c: np.array([loci[n][1] for n in found]) for c, found in by_contig.items()}
     spelling = match_contigs({region.contig for region in regions}, by_contig)
     filled = []
     for region in sorted(regions):

@@ -43,7 +43,7 @@ def structure_of(
 ) -> Structure:
     if len(cohort.traits) < 2 and (needy := ACROSS_TRAITS.intersection(penalties)):
         raise HapwecError(f"--penalty {min(needy)} needs two or more traits; use lasso for one")
-    places = [(marker.chromosome, marker.position) for marker in cohort.markers]
+    loci = [(marker.chromosome, marker.position) for marker in cohort.markers]
     if groups and np.isnan(cohort.positions).all():
         raise HapwecError("--groups needs the markers' positions; give them with --map")
     chromosomes = cohort.chromosomes
@@ -58,7 +58,7 @@ def structure_of(
         penalties,
         min_correlation,
         chromosomes,
-        [members for _, members in members_of_regions(groups, places)] if groups else [],
+        [members for _, members in members_of_regions(groups, loci)] if groups else [],
         series,
         read_tree(tree, cohort.traits) if tree else None,
     )

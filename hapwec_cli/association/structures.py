@@ -1,4 +1,4 @@
-"""What each penalty takes to belong together: markers, by their places, or traits."""
+"""What each penalty takes to belong together: markers, by their loci, or traits."""
 
 import re
 from collections import defaultdict

@@ -12,10 +12,10 @@ from hapwec_cli import __version__
 from hapwec_cli.commands.solving import phase_stretch
 from hapwec_cli.errors import HapwecError, require_range
 from hapwec_cli.evaluation.summary import Summary, Tally, peak_memory_mb
+from hapwec_cli.evidence.calls.site_store import Group
 from hapwec_cli.evidence.collecting import Step
-from hapwec_cli.evidence.identity import IdentityCheck
 from hapwec_cli.evidence.job import Inputs, Selection, open_inputs
-from hapwec_cli.evidence.site_store import Group
+from hapwec_cli.evidence.reads.identity import IdentityCheck
 from hapwec_cli.evidence.stretches import Stretch, cut_stretches
 from hapwec_cli.formats.files.opening import several
 from hapwec_cli.formats.files.output import FilePath, open_drafts

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from hapwec_cli.evidence.calls.settling import Overlaps
 from hapwec_cli.evidence.matrix_builder import build_matrix
-from hapwec_cli.evidence.settling import Overlaps
 from hapwec_cli.evidence.stretches import Stretch
 from hapwec_cli.model.phase import Reason
 from hapwec_cli.phasing.polyploid.solve import solve_polyploid

@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import partial
 
 from hapwec_cli.commands.solving import phase_stretch
+from hapwec_cli.evidence.calls.settling import Overlaps
+from hapwec_cli.evidence.calls.site_store import Group
 from hapwec_cli.evidence.collecting import Step
 from hapwec_cli.evidence.job import Inputs
 from hapwec_cli.evidence.junctions import junction_evidence
@@ -14,8 +16,6 @@ from hapwec_cli.evidence.pedigree.family import Family
 from hapwec_cli.evidence.pedigree.sides import put_paternal_first
 from hapwec_cli.evidence.rows import Rows, with_rows
 from hapwec_cli.evidence.scaffold.rows import scaffold_rows
-from hapwec_cli.evidence.settling import Overlaps
-from hapwec_cli.evidence.site_store import Group
 from hapwec_cli.evidence.sources import ContigSources, Sources
 from hapwec_cli.evidence.stretches import Stretch, whole_contigs
 from hapwec_cli.phasing.solve import Settings, solve

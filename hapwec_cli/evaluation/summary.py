@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hapwec_cli.evaluation.grouped import n50
-from hapwec_cli.evidence.site_store import Group
+from hapwec_cli.evidence.calls.site_store import Group
 from hapwec_cli.formats.contig_names import some_names
 from hapwec_cli.model.loci import contig_of, locus_at
 from hapwec_cli.model.phase import NOT_HETEROZYGOUS, Reason

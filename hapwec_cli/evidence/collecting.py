@@ -9,10 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hapwec_cli.evidence.calls.site_store import Group
+from hapwec_cli.evidence.calls.sites import MAX_ALLELE, PROBE, Sites
 from hapwec_cli.evidence.contigs import ABSENT, ContigPlan
 from hapwec_cli.evidence.fragments import observe_fragments
 from hapwec_cli.evidence.reads.calling import call_alleles
 from hapwec_cli.evidence.reads.reference_windows import fetch_windows
+from hapwec_cli.evidence.reads.samples import Ownership
 from hapwec_cli.evidence.reads.snippets import BREAKPOINT_MARGIN, Snippets
 from hapwec_cli.evidence.reads.walking import (
     IGNORED_FLAGS,
@@ -20,9 +23,6 @@ from hapwec_cli.evidence.reads.walking import (
     cut_snippets,
     make_filter,
 )
-from hapwec_cli.evidence.samples import Ownership
-from hapwec_cli.evidence.site_store import Group
-from hapwec_cli.evidence.sites import MAX_ALLELE, PROBE, Sites
 from hapwec_cli.evidence.structural.gaps import measure_gaps
 from hapwec_cli.formats.bam.alignments import Alignments
 from hapwec_cli.formats.bam.stream import Piece

@@ -19,7 +19,7 @@ _SAME_GENOME = "use files made from the same reference genome"
 
 @dataclass(frozen=True)
 class ContigPlan:
-    names: list[str]  # the VCF's contigs in the order of work; a contig's number is its place here
+    names: list[str]  # the VCF's contigs in the order of work; a contig's number is its index here
     in_reads: dict[Alignments, np.ndarray]  # each contig's number in a file, or ABSENT
     in_reference: list[str | None]
 

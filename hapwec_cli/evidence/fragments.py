@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from hapwec_cli.errors import HapwecError
-from hapwec_cli.evidence.links import MIDPOINT_SLACK
-from hapwec_cli.evidence.sites import HETEROZYGOUS, HOMOZYGOUS, Rules, Sites, parse_sites
+from hapwec_cli.evidence.calls.sites import HETEROZYGOUS, HOMOZYGOUS, Rules, Sites, parse_sites
+from hapwec_cli.evidence.molecules.links import MIDPOINT_SLACK
 from hapwec_cli.formats.tables.fragments import HI_C, Fragments
 from hapwec_cli.formats.vcf.reader import Vcf
 from hapwec_cli.model.loci import locus_at

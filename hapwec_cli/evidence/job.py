@@ -6,12 +6,12 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from hapwec_cli.errors import HapwecError, require_range
+from hapwec_cli.evidence.calls.site_store import SiteStore
 from hapwec_cli.evidence.collecting import Collector
 from hapwec_cli.evidence.contigs import plan_contigs, same_contigs
 from hapwec_cli.evidence.fragments import check_fragments
 from hapwec_cli.evidence.pedigree.relations import check_names, relatives_of
-from hapwec_cli.evidence.samples import match_samples
-from hapwec_cli.evidence.site_store import SiteStore
+from hapwec_cli.evidence.reads.samples import match_samples
 from hapwec_cli.formats.bam.alignments import Alignments, open_reads
 from hapwec_cli.formats.fasta import Reference
 from hapwec_cli.formats.files.opening import refuse_sharing_standard_input

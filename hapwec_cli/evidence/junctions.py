@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from hapwec_cli.evidence.units import phased_by_block
+from hapwec_cli.evidence.genetics.units import phased_by_block
 from hapwec_cli.model.matrix import NO_ENTRY, PANEL, RELATIVE, SCAFFOLD, Phasing, ReadMatrix
 from hapwec_cli.model.phase import Evidence, Reason
 from hapwec_cli.model.union_find import unite

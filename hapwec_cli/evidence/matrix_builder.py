@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hapwec_cli.evidence.chimeras import weigh_chimeras
-from hapwec_cli.evidence.libraries import is_rna, without_umis
-from hapwec_cli.evidence.links import NO_LINK, join_between, link_observations
+from hapwec_cli.evidence.molecules.chimeras import weigh_chimeras
+from hapwec_cli.evidence.molecules.libraries import is_rna, without_umis
+from hapwec_cli.evidence.molecules.links import NO_LINK, join_between, link_observations
 from hapwec_cli.model.matrix import (
     COLUMN,
     ENTRY,

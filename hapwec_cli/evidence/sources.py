@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hapwec_cli.evidence.genotypes import Genotypes, GenotypeStore, has_two_parents
+from hapwec_cli.evidence.genetics.genotypes import Genotypes, GenotypeStore, has_two_parents
+from hapwec_cli.evidence.genetics.recombination import check_map, morgans_at
 from hapwec_cli.evidence.job import Inputs, Selection
 from hapwec_cli.evidence.panel.haplotypes import Haplotypes, Panel
 from hapwec_cli.evidence.pedigree.check import check_pedigree
 from hapwec_cli.evidence.pedigree.relations import Relations, relate, relatives_of
-from hapwec_cli.evidence.recombination import check_map, morgans_at
 from hapwec_cli.evidence.scaffold.calls import Scaffold
 from hapwec_cli.formats.contig_names import bare_name, some_names
 from hapwec_cli.formats.tables.genetic_map import read_maps

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hapwec_cli.evidence.calls.site_store import Group
+from hapwec_cli.evidence.calls.sites import HETEROZYGOUS
 from hapwec_cli.evidence.collecting import END, Step
-from hapwec_cli.evidence.links import MAX_GAP, link_observations
-from hapwec_cli.evidence.site_store import Group
-from hapwec_cli.evidence.sites import HETEROZYGOUS
+from hapwec_cli.evidence.molecules.links import MAX_GAP, link_observations
 from hapwec_cli.formats.files.binary import join_rows
 from hapwec_cli.model.loci import contig_of
 from hapwec_cli.model.observations import OBSERVATION

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from hapwec_cli.evidence.calls.sites import HETEROZYGOUS, Sites
 from hapwec_cli.evidence.collecting import END
 from hapwec_cli.evidence.job import Inputs
 from hapwec_cli.evidence.matrix_builder import build_matrix
-from hapwec_cli.evidence.sites import HETEROZYGOUS, Sites
 from hapwec_cli.formats.files.binary import join_rows
 from hapwec_cli.formats.vcf.call_sets import Calls
 from hapwec_cli.formats.vcf.phase_sets import find_blocks

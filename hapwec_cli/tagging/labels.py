@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hapwec_cli.evidence.links import MAX_BARCODE_GAP, MIDPOINT_SLACK
-from hapwec_cli.evidence.reads.molecules import Molecule, identify_molecule, split_length
+from hapwec_cli.evidence.molecules.links import MAX_BARCODE_GAP, MIDPOINT_SLACK
+from hapwec_cli.evidence.molecules.naming import Molecule, identify_molecule, split_length
 from hapwec_cli.evidence.reads.walking import ReadFilter, measure_cigar, sample_of, shape_flags
 from hapwec_cli.formats.bam.records import (
     SECONDARY,

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from hapwec_cli.evidence.identity import IdentityCheck
 from hapwec_cli.evidence.job import Inputs
+from hapwec_cli.evidence.reads.identity import IdentityCheck
 from hapwec_cli.evidence.reads.walking import ReadFilter
 from hapwec_cli.formats.bam.alignments import Alignments
 from hapwec_cli.formats.bam.stream import Records

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hapwec_cli.evidence.calls.overlaps import find_overlaps
+from hapwec_cli.evidence.calls.site_store import Group
 from hapwec_cli.evidence.collecting import Step
 from hapwec_cli.evidence.matrix_builder import TracedMatrix, trace_matrix
-from hapwec_cli.evidence.overlaps import find_overlaps
-from hapwec_cli.evidence.site_store import Group
 from hapwec_cli.evidence.stretches import Stretch, cut_stretches
 from hapwec_cli.formats.files.binary import join_rows
 from hapwec_cli.model.loci import contig_of, locus_at, position_of

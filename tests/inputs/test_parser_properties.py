@@ -18,8 +18,8 @@ import pytest
 from files import recut
 from toy import COLUMNS, rows_of
 
-from hapwec_cli.evidence.site_store import unphased
-from hapwec_cli.evidence.sites import Rules, parse_sites
+from hapwec_cli.evidence.calls.site_store import unphased
+from hapwec_cli.evidence.calls.sites import Rules, parse_sites
 from hapwec_cli.evidence.structural.records import describe_structures
 from hapwec_cli.formats.bam.alignments import open_reads
 from hapwec_cli.formats.bam.records import cigar_range, find_tags, record_at

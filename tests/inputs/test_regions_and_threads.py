@@ -12,7 +12,8 @@ from running import succeed
 from toy import rows_of
 
 from hapwec_cli import assemble
-from hapwec_cli.evidence import collecting, site_store
+from hapwec_cli.evidence import collecting
+from hapwec_cli.evidence.calls import site_store
 from hapwec_cli.formats.bam import stream as bam_stream
 
 

@@ -12,7 +12,7 @@ from toy import Read, snv
 from hapwec_cli.evidence.job import Selection, open_inputs
 from hapwec_cli.evidence.matrix_builder import build_matrix
 from hapwec_cli.evidence.reads import realignment, snippets, walking
-from hapwec_cli.evidence.samples import Ownership
+from hapwec_cli.evidence.reads.samples import Ownership
 from hapwec_cli.model.matrix import SAME_ALIGNMENT, SAME_TEMPLATE
 from hapwec_cli.model.observations import OBSERVATION
 from hapwec_cli.runtime.kernels import kernel

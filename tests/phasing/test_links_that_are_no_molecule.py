@@ -10,8 +10,8 @@ from running import succeed
 from toy import Read, call_of, rows_of
 
 from hapwec_cli import assemble
-from hapwec_cli.evidence.agreement import agreement
 from hapwec_cli.evidence.matrix_builder import build_matrix
+from hapwec_cli.evidence.molecules.agreement import agreement
 from hapwec_cli.model.loci import locus_at
 from hapwec_cli.model.matrix import DNA, RNA
 from hapwec_cli.model.observations import OBSERVATION, SECOND_READ, SPLICED

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from hapwec_cli.evidence.markov import posterior
+from hapwec_cli.evidence.genetics.markov import posterior
 from hapwec_cli.evidence.panel.copying import (
     HOMOZYGOUS,
     NEW_UNIT,

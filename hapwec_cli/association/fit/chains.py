@@ -21,14 +21,14 @@ def shrink_chains(
     """
     size = len(order)
     lows, highs = np.empty(size), np.empty(size)
-    places, slopes = np.empty(4 * size + 4), np.empty(4 * size + 4)
+    breaks, slopes = np.empty(4 * size + 4), np.empty(4 * size + 4)
     knots, values = np.empty(4 * size + 4), np.empty(4 * size + 4)
     for row in range(len(rows)):
         count = 2
-        places[0] = places[1] = slopes[0] = slopes[1] = 0.0
+        breaks[0] = breaks[1] = slopes[0] = slopes[1] = 0.0
         for at in range(size):
             count = _add_own_cost(
-                places, slopes, count, rows[row, order[at]], lassos[at], knots, values
+                breaks, slopes, count, rows[row, order[at]], lassos[at], knots, values
             )
             # Between low and high, the effect follows the next one at no cost from their link.
             factor, reach = factors[at], factors[at] * links[at]
@@ -39,12 +39,12 @@ def shrink_chains(
                 stop -= 1
             lows[at] = _crossing(knots, values, count, start, -reach)
             highs[at] = _crossing(knots, values, count, stop, reach)
-            places[0], slopes[0] = factor * lows[at], -links[at]
+            breaks[0], slopes[0] = factor * lows[at], -links[at]
             count = 1
             for knot in range(start, stop):
-                places[count], slopes[count] = factor * knots[knot], values[knot] / factor
+                breaks[count], slopes[count] = factor * knots[knot], values[knot] / factor
                 count += 1
-            places[count], slopes[count] = factor * highs[at], links[at]
+            breaks[count], slopes[count] = factor * highs[at], links[at]
             count += 1
         effect = 0.0
         for at in range(size - 1, -1, -1):
@@ -56,7 +56,7 @@ def shrink_chains(
 
 @helper
 def _add_own_cost(
-    places: np.ndarray,
+    breaks: np.ndarray,
     slopes: np.ndarray,
     count: int,
     target: float,
@@ -66,19 +66,19 @@ def _add_own_cost(
 ) -> int:
     """Add b - target + lasso · sign(b) to a polyline that has a knot at zero or is flat there."""
     source = 0
-    while source < count and places[source] < 0:
-        knots[source] = places[source]
-        values[source] = slopes[source] + places[source] - target - lasso
+    while source < count and breaks[source] < 0:
+        knots[source] = breaks[source]
+        values[source] = slopes[source] + breaks[source] - target - lasso
         source += 1
     written = source + 2
     knots[source] = knots[source + 1] = 0.0
     values[source] = slopes[min(source, count - 1)] - target - lasso
-    while source < count and places[source] == 0:
+    while source < count and breaks[source] == 0:
         source += 1
     values[written - 1] = slopes[max(source - 1, 0)] - target + lasso
     for rest in range(source, count):
-        knots[written] = places[rest]
-        values[written] = slopes[rest] + places[rest] - target + lasso
+        knots[written] = breaks[rest]
+        values[written] = slopes[rest] + breaks[rest] - target + lasso
         written += 1
     return written
 

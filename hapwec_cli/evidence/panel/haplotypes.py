@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hapwec_cli.errors import HapwecError
-from hapwec_cli.evidence.genotypes import Genotypes
+from hapwec_cli.evidence.genetics.genotypes import Genotypes
 from hapwec_cli.formats.contig_names import bare_name, some_names
 from hapwec_cli.formats.files.output import FilePath
 from hapwec_cli.formats.panel.bcf import HIGHEST_ALLELE, RESERVED_CODES

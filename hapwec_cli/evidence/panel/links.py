@@ -8,7 +8,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hapwec_cli.evidence.genotypes import Genotypes
+from hapwec_cli.evidence.genetics.genotypes import Genotypes
+from hapwec_cli.evidence.genetics.units import sure_units
 from hapwec_cli.evidence.panel.copying import (
     HOMOZYGOUS,
     MEMORY,
@@ -19,7 +20,6 @@ from hapwec_cli.evidence.panel.copying import (
 )
 from hapwec_cli.evidence.panel.haplotypes import Haplotypes
 from hapwec_cli.evidence.rows import Rows
-from hapwec_cli.evidence.units import sure_units
 from hapwec_cli.formats.vcf.variants import find_keys
 from hapwec_cli.model.matrix import MAX_QUALITY, PANEL, Phasing
 from hapwec_cli.model.phase import Reason

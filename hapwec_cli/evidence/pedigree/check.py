@@ -7,7 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from hapwec_cli.errors import HapwecError
-from hapwec_cli.evidence.genotypes import X_CONTIG, Genotypes, GenotypeStore, has_two_parents
+from hapwec_cli.evidence.genetics.genotypes import (
+    X_CONTIG,
+    Genotypes,
+    GenotypeStore,
+    has_two_parents,
+)
 from hapwec_cli.evidence.pedigree.relations import NOBODY, Relations
 from hapwec_cli.evidence.pedigree.sharing import INHERITED, UNRELATED, trace_descent
 from hapwec_cli.formats.contig_names import bare_name, some_names

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hapwec_cli.evidence.genotypes import Genotypes
+from hapwec_cli.evidence.genetics.genotypes import Genotypes
+from hapwec_cli.evidence.genetics.recombination import crossover_chances
 from hapwec_cli.evidence.pedigree.relations import FATHER, MOTHER, NOBODY, Relations
 from hapwec_cli.evidence.pedigree.sharing import INHERITED, share_one_haplotype, trace_descent
 from hapwec_cli.evidence.pedigree.sides import allele_odds
-from hapwec_cli.evidence.recombination import crossover_chances
 from hapwec_cli.evidence.rows import Rows
 from hapwec_cli.model.matrix import RELATIVE, Phasing
 from hapwec_cli.model.observations import ERROR_OF_QUALITY

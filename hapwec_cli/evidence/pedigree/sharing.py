@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hapwec_cli.evidence.genotypes import Genotypes
-from hapwec_cli.evidence.markov import posterior
+from hapwec_cli.evidence.genetics.genotypes import Genotypes
+from hapwec_cli.evidence.genetics.markov import posterior
+from hapwec_cli.evidence.genetics.recombination import crossover_chances
 from hapwec_cli.evidence.pedigree.relations import FATHER, NOBODY
-from hapwec_cli.evidence.recombination import crossover_chances
 
 _TRUSTED_QUALITY = 13  # a genotype of lower GQ proves no contradiction
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from hapwec_cli.evidence.markov import posterior
-from hapwec_cli.evidence.recombination import crossover_chances
-from hapwec_cli.evidence.units import phased_by_block
+from hapwec_cli.evidence.genetics.markov import posterior
+from hapwec_cli.evidence.genetics.recombination import crossover_chances
+from hapwec_cli.evidence.genetics.units import phased_by_block
 from hapwec_cli.model.matrix import Phasing
 from hapwec_cli.model.observations import ERROR_OF_QUALITY
 from hapwec_cli.model.phase import NO_JUNCTION, Reason

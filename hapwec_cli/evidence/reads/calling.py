@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hapwec_cli.errors import HapwecError
+from hapwec_cli.evidence.calls.sites import Sites
 from hapwec_cli.evidence.reads.realignment import Read, new_read, read_off, realign
 from hapwec_cli.evidence.reads.slippage import (
     NO_TEMPLATE,
@@ -22,7 +23,6 @@ from hapwec_cli.evidence.reads.templates import (
     new_templates,
     vote_on_flanks,
 )
-from hapwec_cli.evidence.sites import Sites
 from hapwec_cli.evidence.structural.calling import call_structures
 from hapwec_cli.model.matrix import LONG_REPEAT, MAX_PLOIDY
 from hapwec_cli.model.observations import IMPOSSIBLE, OBSERVATION, likeliest

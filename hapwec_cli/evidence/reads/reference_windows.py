@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from hapwec_cli.evidence.calls.sites import Sites
 from hapwec_cli.evidence.contigs import ContigPlan
 from hapwec_cli.evidence.reads.calling import ReferenceWindows
 from hapwec_cli.evidence.reads.snippets import MARGIN, MAX_WINDOW
-from hapwec_cli.evidence.sites import Sites
 from hapwec_cli.formats.fasta import Reference
 from hapwec_cli.model.alleles import BASE_CODE, contradicts, wrong_reference
 from hapwec_cli.model.loci import contig_of, position_of

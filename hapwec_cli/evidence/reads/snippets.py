@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hapwec_cli.evidence.sites import MAX_ALLELE
+from hapwec_cli.evidence.calls.sites import MAX_ALLELE
 from hapwec_cli.formats.bam.records import (
     DELETION,
     MISSING_QUALITY,

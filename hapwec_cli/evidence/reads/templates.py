@@ -8,6 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hapwec_cli.evidence.calls.sites import (
+    HETEROZYGOUS,
+    MAX_ALLELE,
+    SKIPPED,
+    allele_edit,
+    is_compound,
+)
 from hapwec_cli.evidence.reads.snippets import (
     BASE_MASK,
     INSERTED,
@@ -19,13 +26,6 @@ from hapwec_cli.evidence.reads.snippets import (
     QUALITY_SHIFT,
     possible_bases,
     window_width,
-)
-from hapwec_cli.evidence.sites import (
-    HETEROZYGOUS,
-    MAX_ALLELE,
-    SKIPPED,
-    allele_edit,
-    is_compound,
 )
 from hapwec_cli.formats.files.binary import hash_bytes
 from hapwec_cli.model.alleles import BASE_CODE, UNKNOWN_BASE, overlap

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hapwec_cli.evidence.reads.molecules import identify_molecule, split_length
+from hapwec_cli.evidence.calls.sites import MAX_ALLELE, PROBE, Sites
+from hapwec_cli.evidence.molecules.naming import identify_molecule, split_length
+from hapwec_cli.evidence.reads.samples import Ownership
 from hapwec_cli.evidence.reads.snippets import (
     BREAKPOINT_MARGIN,
     MARGIN,
@@ -14,8 +16,6 @@ from hapwec_cli.evidence.reads.snippets import (
     advance_cigar,
     cut_snippet,
 )
-from hapwec_cli.evidence.samples import Ownership
-from hapwec_cli.evidence.sites import MAX_ALLELE, PROBE, Sites
 from hapwec_cli.formats.bam.records import (
     DELETION,
     DUPLICATE,

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import numpy as np
 
 from hapwec_cli.errors import HapwecError
-from hapwec_cli.evidence.genotypes import Genotypes
+from hapwec_cli.evidence.genetics.genotypes import Genotypes
 from hapwec_cli.formats.contig_names import bare_name
 from hapwec_cli.formats.files.by_contig import ByContig
 from hapwec_cli.formats.files.output import FilePath

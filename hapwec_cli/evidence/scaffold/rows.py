@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from hapwec_cli.evidence.genotypes import Genotypes
+from hapwec_cli.evidence.genetics.genotypes import Genotypes
+from hapwec_cli.evidence.genetics.units import sure_units
 from hapwec_cli.evidence.rows import Rows
 from hapwec_cli.evidence.scaffold.error_rates import learn_errors
-from hapwec_cli.evidence.units import sure_units
 from hapwec_cli.formats.vcf.phased_calls import NOT_GIVEN
 from hapwec_cli.formats.vcf.variants import find_keys
 from hapwec_cli.model.matrix import SCAFFOLD, Phasing

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hapwec_cli.evidence.calls.sites import DUPLICATED, REARRANGED, REPEAT, SKIPPED, Sites
 from hapwec_cli.evidence.reads.snippets import load_number
-from hapwec_cli.evidence.sites import DUPLICATED, REARRANGED, REPEAT, SKIPPED, Sites
 from hapwec_cli.evidence.structural.gaps import NEAR, NO_GAIN, SMALLEST_PART, least_gap, reach
 from hapwec_cli.evidence.structural.records import allele_gain
 from hapwec_cli.model.changes import SIZE_RATIO, STRUCTURAL_SIZE

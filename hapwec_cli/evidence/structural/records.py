@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hapwec_cli.evidence.sites import (
+from hapwec_cli.evidence.calls.sites import (
     DUPLICATED,
     GAIN_BYTES,
     REARRANGED,

@@ -112,12 +112,12 @@ def scan_records(data: np.ndarray, contigs: int) -> tuple[int, int, int, int]:
         prefetch(data, at + 16 * (record.end - at))  # short reads are all about one size
         if record.end > len(data):
             break
-        place = UNPLACED if record.contig < 0 else locus_at(record.contig, record.position + 1)
+        locus = UNPLACED if record.contig < 0 else locus_at(record.contig, record.position + 1)
         # Tools disagree on where unmapped reads belong, and they carry no evidence.
-        if place < last and not record.flag & UNMAPPED:
+        if locus < last and not record.flag & UNMAPPED:
             return at, first, last, UNSORTED
         if not record.flag & UNMAPPED:
-            first, last = place if first < 0 else first, place
+            first, last = locus if first < 0 else first, locus
         at = record.end
     return at, first, last, INTACT
 

@@ -16,7 +16,7 @@ from hapwec_cli.formats.tables.spreadsheets import MISSING, Numbers, Sheet, refu
 
 log = logging.getLogger(__name__)
 MOST_GENOTYPES = 2 * 10**9
-_PLACE = re.compile(r"([^:]+):(\d{1,10})(?:[:_].*)?")
+_LOCUS = re.compile(r"([^:]+):(\d{1,10})(?:[:_].*)?")
 _NOWHERE = MISSING | {"un", "unk", "unknown"}  # as a chromosome
 
 
@@ -28,16 +28,16 @@ class Marker(NamedTuple):
 
 
 def marker_at(name: str, chromosome: str, position: float, allele: str = "") -> Marker:
-    """With no place, if the chromosome is a code for an unknown one."""
+    """With no locus, if the chromosome is a code for an unknown one."""
     if tidy(chromosome).lower() in _NOWHERE:
         return Marker(name, allele=allele)
     return Marker(name, tidy(chromosome), position, allele)
 
 
 def marker_named(name: str, allele: str = "") -> Marker:
-    """With a place, if the name is like chr2:1500."""
-    place = _PLACE.fullmatch(name)
-    return Marker(name, place[1], int(place[2]), allele) if place else Marker(name, allele=allele)
+    """With a locus, if the name is like chr2:1500."""
+    locus = _LOCUS.fullmatch(name)
+    return Marker(name, locus[1], int(locus[2]), allele) if locus else Marker(name, allele=allele)
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Genotypes:
         refuse_repeats(self.source, "sample", self.samples)
 
     def mapped(self, path: FilePath) -> Self:
-        """With the places in a table of marker, chromosome and position."""
+        """With the loci in a table of marker, chromosome and position."""
         sheet = Sheet(path)
         if len(sheet.header) < 3:
             raise HapwecError(f"{sheet.name}: expected the columns marker, chromosome and position")
@@ -70,13 +70,13 @@ class Genotypes:
         numbers = Numbers(sheet.name, sheet.delimiter)
         positions = numbers.read([cells[2] for cells in rows], listed, sheet.header[2]).tolist()
         numbers.check_marks()
-        places = {name: (rows[at][1], positions[at]) for at, name in enumerate(listed)}
+        loci = {name: (rows[at][1], positions[at]) for at, name in enumerate(listed)}
         markers = [
-            marker_at(name, *places.get(name, ("", math.nan)), allele)
+            marker_at(name, *loci.get(name, ("", math.nan)), allele)
             for name, _, _, allele in self.markers
         ]
         if unplaced := [marker.name for marker in markers if not marker.chromosome]:
-            log.warning(f"{sheet.name}: gives no place for {some_names(unplaced)}")
+            log.warning(f"{sheet.name}: gives no position for {some_names(unplaced)}")
         return replace(self, markers=markers)
 
 

@@ -33,13 +33,13 @@ def read_hapmap(sheet: Sheet) -> Genotypes:
         alleles = [base for base in dict.fromkeys(listed + seen) if base in seen]
         position = parse_number(cells[_POSITION])
         chromosome = "" if tidy(cells[_CHROMOSOME]) == "0" else cells[_CHROMOSOME]
-        place = chromosome, position if math.isfinite(position) else math.nan
+        locus = chromosome, position if math.isfinite(position) else math.nan
         for allele in alleles[1:] or listed[-1:]:
             copies = {
                 cell: bases.count(allele) if bases else np.nan for cell, bases in calls.items()
             }
             rows.append(np.fromiter(map(copies.get, cells[_FIRST_SAMPLE:]), np.float32))
-            markers.append(marker_at(tidy(cells[_NAME]), *place, allele))
+            markers.append(marker_at(tidy(cells[_NAME]), *locus, allele))
         refuse_too_many(sheet.name, len(markers) * len(samples))
     return Genotypes(sheet.name, samples, markers, np.reshape(rows, (len(rows), len(samples))))
 

@@ -45,8 +45,8 @@ def read_calls(vcf: Vcf) -> Iterator[Calls]:
         faulty = (highest >= known) | (genotypes.ploidies.max(axis=1) > width)
         for record in np.flatnonzero(faulty)[:1]:
             raise HapwecError(
-                f"{vcf.name}: a genotype at {batch.place(record)} has an allele that the record"
-                f" lacks, or over {MOST_COPIES} copies; mend the record"
+                f"{vcf.name}: a genotype at {batch.locus_text(record)} has an allele that the"
+                f" record lacks, or over {MOST_COPIES} copies; mend the record"
             )
         yield Calls(batch, sites, genotypes)
 
@@ -54,7 +54,7 @@ def read_calls(vcf: Vcf) -> Iterator[Calls]:
 def _site(batch: VcfBatch, record: int) -> Site:
     contig, name, reference, others = (batch.column(record, at) for at in (CHROM, ID, REF, ALT))
     alleles = [reference] if others == "." else [reference, *others.split(",")]
-    name = batch.place(record) if name == "." else name
+    name = batch.locus_text(record) if name == "." else name
     return Site(contig, int(batch.positions[record]), name, alleles)
 
 
@@ -121,5 +121,7 @@ def _dosages(calls: Calls, records: np.ndarray, counted: np.ndarray, name: str) 
         except ValueError:
             dosages[row] = np.inf
         if (np.abs(dosages[row]) > MOST_COPIES).any():
-            raise HapwecError(f"{name}: a DS at {batch.place(record)} is not a dosage; mend it")
+            raise HapwecError(
+                f"{name}: a DS at {batch.locus_text(record)} is not a dosage; mend it"
+            )
     return np.where(dosages <= -1, np.nan, dosages).astype(np.float32)  # some write -1 for missing

@@ -47,7 +47,7 @@ def read_genotypes(batch: VcfBatch, slot_of_column: np.ndarray, width: int, name
 
 def malformed_genotype(name: str, batch: VcfBatch, record: int) -> HapwecError:
     return HapwecError(
-        f"{name}: the genotype at {batch.place(record)} is malformed; mend the record"
+        f"{name}: the genotype at {batch.locus_text(record)} is malformed; mend the record"
     )
 
 

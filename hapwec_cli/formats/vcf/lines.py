@@ -37,7 +37,7 @@ class VcfBatch:
     text: np.ndarray
     fields: np.ndarray  # (records, LINE_END + 1)
     positions: np.ndarray  # POS, counted from 1
-    ordinals: np.ndarray  # place among all records read, counted from 0
+    ordinals: np.ndarray  # among all records read, counted from 0
     contigs: list[str]
     contig_starts: np.ndarray  # records of contigs[k] are contig_starts[k] to contig_starts[k + 1]
 
@@ -45,7 +45,7 @@ class VcfBatch:
         start, end = self.fields[record, column : column + 2]
         return self.text[start : end - 1].tobytes().decode("utf-8", "replace")
 
-    def place(self, record: int) -> str:
+    def locus_text(self, record: int) -> str:
         return f"{self.column(record, CHROM)}:{self.positions[record]}"
 
     def has_genotype(self) -> np.ndarray:

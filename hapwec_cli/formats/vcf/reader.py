@@ -71,7 +71,7 @@ class Vcf:
         return self.header.samples
 
     def slots(self, columns: Sequence[int]) -> np.ndarray:
-        """For each sample up to the last of `columns`, its place among them, or -1."""
+        """For each sample up to the last of `columns`, its index among them, or -1."""
         slot_of_column = np.full(max(columns, default=-1) + 1, -1)
         slots = [slot for slot, column in enumerate(columns) if column >= 0]
         slot_of_column[[columns[slot] for slot in slots]] = slots
@@ -320,6 +320,6 @@ class _OrderCheck:
                 self._seen.add(contig)
                 self._contig = contig
         if backwards.any():
-            place = batch.place(int(backwards.argmax()))
-            raise HapwecError(f"{self._name}: not sorted at {place}; sort it with bcftools sort")
+            locus = batch.locus_text(int(backwards.argmax()))
+            raise HapwecError(f"{self._name}: not sorted at {locus}; sort it with bcftools sort")
         self._position = batch.positions[-1]

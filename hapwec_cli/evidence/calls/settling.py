@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from hapwec_cli.evidence.overlaps import Clashes, Twins, find_overlaps, is_alt
-from hapwec_cli.evidence.site_store import Group, unphased
-from hapwec_cli.evidence.sites import RESIZED
+from hapwec_cli.evidence.calls.overlaps import Clashes, Twins, find_overlaps, is_alt
+from hapwec_cli.evidence.calls.site_store import Group, unphased
+from hapwec_cli.evidence.calls.sites import RESIZED
 from hapwec_cli.evidence.stretches import Stretch
 from hapwec_cli.model.changes import BREAKPOINT_DISTANCE
 from hapwec_cli.model.loci import locus_at

@@ -24,7 +24,7 @@ class Ownership:
 
 @dataclass(frozen=True)
 class SampleMatch:
-    columns: list[int]  # of the samples to phase, which are numbered by their place here
+    columns: list[int]  # of the samples to phase, which are numbered by their index here
     ownerships: list[Ownership]
 
 

@@ -8,7 +8,7 @@ reads that reach across a gap in a whole genome.
 
 import numpy as np
 
-from hapwec_cli.evidence.agreement import agreement, number_site_pairs
+from hapwec_cli.evidence.molecules.agreement import agreement, number_site_pairs
 from hapwec_cli.model.loci import locus_at
 from hapwec_cli.model.matrix import NO_ENTRY, RNA, SAME_ALIGNMENT, SAME_TEMPLATE, ReadMatrix
 from hapwec_cli.model.observations import FAR_PART, SHORT_FRAGMENT

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hapwec_cli.evidence.reads.snippets import MARGIN
-from hapwec_cli.evidence.sites import (
+from hapwec_cli.evidence.calls.sites import (
     HETEROZYGOUS,
     HOMOZYGOUS,
     PROBE,
@@ -22,6 +21,7 @@ from hapwec_cli.evidence.sites import (
     Sites,
     parse_sites,
 )
+from hapwec_cli.evidence.reads.snippets import MARGIN
 from hapwec_cli.evidence.structural.records import describe_structures
 from hapwec_cli.formats.contig_names import match_contigs
 from hapwec_cli.formats.files.disk_array import DiskArray
@@ -101,7 +101,7 @@ class SiteStore:
         self.files.append(file)
 
     def groups(self, contigs: Sequence[str]) -> Iterator[Group]:
-        """The sites of all contigs, which are numbered by their place in `contigs`."""
+        """The sites of all contigs, which are numbered by their index in `contigs`."""
         runs: list[tuple[int, _Run]] = []
         rows = 0
         for number, contig in enumerate(contigs):

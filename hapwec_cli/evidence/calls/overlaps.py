@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hapwec_cli.evidence.sites import (
+from hapwec_cli.evidence.calls.sites import (
     REARRANGED,
     REPEAT,
     SMALLEST_ROUGH_CALL,

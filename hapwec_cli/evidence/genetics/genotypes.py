@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hapwec_cli.evidence.markov import posterior
+from hapwec_cli.evidence.genetics.markov import posterior
 from hapwec_cli.formats.contig_names import bare_name
 from hapwec_cli.formats.files.binary import TAB, find_byte, parse_count
 from hapwec_cli.formats.files.by_contig import ByContig

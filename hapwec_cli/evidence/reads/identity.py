@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hapwec_cli.errors import HapwecError
+from hapwec_cli.evidence.calls.sites import PROBE
 from hapwec_cli.evidence.collecting import Step
-from hapwec_cli.evidence.libraries import LEAST_SPLICED_SHARE
-from hapwec_cli.evidence.sites import PROBE
+from hapwec_cli.evidence.molecules.libraries import LEAST_SPLICED_SHARE
 from hapwec_cli.formats.files.binary import join_rows
 from hapwec_cli.model.matrix import MAX_PLOIDY, SUBSTITUTION
 from hapwec_cli.model.observations import SPLICED
@@ -30,15 +30,15 @@ _LACKING, _PRESENT = 0.16, 0.6  # of the reads that an allele's copies should ha
 _MIXED_SHARE, _OPPOSITE_SHARE = 0.3, 0.9  # of REF at a homozygous call
 
 _LONGEST_SPAN = 10_000  # a call stands for the bases back to the last one, so a cluster is light
-_PLACE = 1_000  # calls within this many bases may all fail for one cause
+_CLUSTER_BASES = 1_000  # calls within this many bases may all fail for one cause
 _LONG_RUN = 8  # calls without one that shows all its alleles
 
-_LEAST_CALLS, _LEAST_REGIONAL_CALLS, _LEAST_PLACES = 15, 500, 5
+_LEAST_CALLS, _LEAST_REGIONAL_CALLS, _LEAST_CLUSTERS = 15, 500, 5
 _BATCH_CALLS = 20_000  # of each sample; about 1% of a human genome
 # Unrelated people differ at about 35% of the homozygous calls and 55% of the heterozygous ones.
 # Half of those calls lie outside long runs, and there 40% differ; with a parent, 30%.
 _MOST_WITH_BOTH, _MOST_CONTRADICTED, _MOST_SCATTERED, _LEAST_OUTSIDE_RUNS = 0.15, 0.4, 0.3, 0.35
-# A haplotype has REF at about half of the heterozygous calls, though at all over some places.
+# A haplotype has REF at about half of the heterozygous calls, though at all over some stretches.
 _MOST_REFERENCE, _LONGEST_REFERENCE = 0.8, 30
 
 
@@ -48,7 +48,7 @@ class _Tally(NamedTuple):
     heterozygous_calls: np.ndarray
     copies: np.ndarray  # of all heterozygous calls
     homozygous_calls: np.ndarray
-    contradicted_places: np.ndarray
+    contradicted_clusters: np.ndarray
     heterozygous: np.ndarray
     contradicted: np.ndarray
     only_reference: np.ndarray
@@ -116,7 +116,7 @@ class IdentityCheck:
         alone &= final & (tally.heterozygous_calls >= self._least_alone)
         alone &= self._spliced < LEAST_SPLICED_SHARE * self._observations  # genes silence alleles
         wrong = np.where(tally.homozygous_calls >= _LEAST_CALLS, _differs_at_both(tally), alone)
-        wrong &= tally.contradicted_places >= _LEAST_PLACES
+        wrong &= tally.contradicted_clusters >= _LEAST_CLUSTERS
         for sample in np.flatnonzero(wrong):
             share = tally.contradicted_share[sample]
             raise HapwecError(
@@ -146,7 +146,7 @@ def _differs_at_heterozygous(tally: _Tally) -> np.ndarray:
 
 def _lacks_every_alt(tally: _Tally) -> np.ndarray:
     only_reference = _share(tally.only_reference, tally.heterozygous)
-    return (only_reference > _MOST_REFERENCE) & (tally.contradicted_places >= _LONGEST_REFERENCE)
+    return (only_reference > _MOST_REFERENCE) & (tally.contradicted_clusters >= _LONGEST_REFERENCE)
 
 
 def _share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
@@ -202,7 +202,9 @@ def _tally(verdicts: np.ndarray, sample_count: int) -> _Tally:
         heterozygous_calls=count(calls),
         copies=count(calls, calls["ploidy"]),
         homozygous_calls=count(probes),
-        contradicted_places=count(failed, np.diff(failed["locus"] // _PLACE, prepend=-1) != 0),
+        contradicted_clusters=count(
+            failed, np.diff(failed["locus"] // _CLUSTER_BASES, prepend=-1) != 0
+        ),
         heterozygous=count(calls, spans),
         contradicted=count(calls, spans * contradicted),
         only_reference=count(calls, spans * (calls["shown"] == _ONLY_REFERENCE)),
@@ -215,9 +217,9 @@ def _tally(verdicts: np.ndarray, sample_count: int) -> _Tally:
 
 
 def _spans(verdicts: np.ndarray) -> np.ndarray:
-    """The bases that each call stands for; a sample's first has one place."""
+    """The bases that each call stands for; a sample's first has one cluster."""
     gaps = np.diff(verdicts["locus"], prepend=verdicts["locus"][:1] + 1)
-    return np.where(gaps < 0, _PLACE, np.minimum(gaps, _LONGEST_SPAN))
+    return np.where(gaps < 0, _CLUSTER_BASES, np.minimum(gaps, _LONGEST_SPAN))
 
 
 def _in_long_run(calls: np.ndarray) -> np.ndarray:

@@ -5,8 +5,8 @@ Each contig is judged alone, so that its result does not depend on what else a j
 
 import numpy as np
 
-from hapwec_cli.evidence.agreement import agreement
-from hapwec_cli.evidence.links import MAX_BARCODE_GAP, NO_LINK, link_observations
+from hapwec_cli.evidence.molecules.agreement import agreement
+from hapwec_cli.evidence.molecules.links import MAX_BARCODE_GAP, NO_LINK, link_observations
 from hapwec_cli.formats.barcodes import SHAPED_LIKE_UMI
 from hapwec_cli.model.loci import contig_of, locus_at, position_of
 from hapwec_cli.model.observations import NO_BARCODE, SPLICED

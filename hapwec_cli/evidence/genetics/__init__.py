@@ -1,0 +1,1 @@
+"""What relatives, scaffolds and panels share: genotypes, crossovers and sure phase."""
