@@ -100,7 +100,7 @@ def test_refinement_mends_a_switch_and_a_flip():
     rng = np.random.default_rng(3)
     haplotypes = random_haplotypes(rng, 4, 60)
     solver = _Solver(allele_matrix(tile_reads(rng, haplotypes, 24), 20, haplotypes), False)
-    solver.start()
+    solver.start(solver.priors)
     for values in solver.haplotypes.sites["alleles"][:, :4], solver.haplotypes.shown:
         values[30:] = np.roll(values[30:], 1, axis=-1)
         values[10] = np.roll(values[10], 1, axis=-1)
@@ -125,7 +125,7 @@ def test_the_odds_of_a_junction_are_those_of_the_likelihood():
     reads = tile_reads(rng, haplotypes, 4, 8, error=0.05)
     reads[rng.random(reads.shape) < 0.2] = NO_CALL
     solver = _Solver(matrix := allele_matrix(reads, 10, haplotypes), False)
-    solver.start()
+    solver.start(solver.priors)
     for _ in range(12):  # until each site's states have settled
         solver._sweep(solver.priors, move=False)
 
@@ -173,6 +173,13 @@ def test_the_command_phases_a_polyploid_with_no_flag(pentaploid, tmp_path):
     )
     totals = compare(pentaploid / "truth.vcf", tmp_path / "a.vcf").totals
     assert totals.errors == 0 and totals.links > 200 and totals.false_heterozygotes < 10
+
+
+def test_two_haplotypes_do_not_end_up_on_the_same_reads(folder):
+    """Here a start that ignores the called dosages loses more than half of the sites."""
+    make_set(folder, Plan(ploidy=6, depth=72, length=30_000, contigs=1, seed=8), compress=False)
+    assemble("reads.bam", "variants.vcf", "a.vcf", threads=1)
+    assert compare("truth.vcf", "a.vcf").totals.links > 280
 
 
 def phase_sets(path):

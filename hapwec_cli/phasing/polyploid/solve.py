@@ -36,10 +36,11 @@ def solve_polyploid(matrix: ReadMatrix, settings: Settings, learn: bool) -> Phas
     """All columns have one ploidy. Without `learn`, parts that no row joins are independent."""
     solver = _Solver(matrix, learn)
     if not settings.refine:
-        solver.priors, settings = TRUSTING_PRIORS, Settings(False, 0, 0)
-    solver.start()
-    if settings.refine:
-        solver.refine()
+        solver.priors = TRUSTING_PRIORS
+        solver.start(TRUSTING_PRIORS)
+        return solver.cut(Settings(False, 0, 0))
+    solver.start(FIRM_PRIORS)
+    solver.refine()
     return solver.cut(settings)
 
 
@@ -57,18 +58,14 @@ class _Solver:
         self.messages = blank_messages(len(self.leans), self.ploidy)
         self.covered = np.diff(matrix.column_starts) > 0
 
-    def start(self) -> None:
+    def start(self, priors: Priors) -> None:
         """Group the completed rows into haplotypes, one site after another."""
         completed = complete_calls(self.matrix, self.leans, self.learn)
-        sweep(
-            self.matrix, completed, self.chains, self.priors, self.haplotypes, self.messages, True
-        )
+        sweep(self.matrix, completed, self.chains, priors, self.haplotypes, self.messages, True)
 
     def refine(self) -> None:
         rates, sites = FIRST_RATES, self.haplotypes.sites
         disputed = find_disputed(self.matrix, self.leans)[self.covered]
-        # A haplotype that has lost its reads wins none back one site at a time. Under a firm prior
-        # it takes the alleles that the called dosages leave over, and so is whole again.
         self._sweep(FIRM_PRIORS, move=True)
         for _ in range(_SWEEPS):
             if self.learn:

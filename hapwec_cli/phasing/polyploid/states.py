@@ -39,7 +39,9 @@ FIRST_PRIORS = Priors(
     ),
     np.full(CONTEXTS, 0.5),
 )
-FIRM_PRIORS = FIRST_PRIORS._replace(miscalls=np.full(CONTEXTS, 0.05))
+# For the first passes. Without the dosages, two haplotypes can follow the same reads while two
+# true ones share a third, and no move at one site leads out. Odds of 0.01 to 0.05 do equally well.
+FIRM_PRIORS = FIRST_PRIORS._replace(miscalls=np.full(CONTEXTS, 0.02))
 # Every call is as the caller says.
 TRUSTING_PRIORS = Priors(
     np.tile(np.arange(STATES) == CLEAN, (CONTEXTS, 1)) * 1.0, np.zeros(CONTEXTS)
