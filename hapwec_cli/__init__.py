@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from hapwec_cli.errors import HapwecError as HapwecError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Imported on first use, so that `hapwec --help` loads neither numpy nor numba.
 _MODULE_OF = {
