@@ -6,6 +6,7 @@ import subprocess
 import tracemalloc
 from array import array
 from contextlib import ExitStack
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,9 @@ from files import edit, flip, phased, refused, to_cram
 from toy import rows_of
 
 from hapwec_cli.formats.bam.alignments import open_reads
+from hapwec_cli.formats.bam.cram_containers import SEVERAL_CONTIGS, read_container
+from hapwec_cli.formats.bam.cram_fields import Cursor, itf8
+from hapwec_cli.formats.bam.decoding import Decoder
 from hapwec_cli.formats.fasta import Reference
 from hapwec_cli.model.loci import locus_at
 from hapwec_cli.runtime.workers import Workers
@@ -52,6 +56,35 @@ def test_a_cram_in_many_parts_gives_what_its_bam_gives(whole, small_parts, layou
     assert phased("reads.cram", threads=2) == whole
     os.remove("reads.cram.crai")
     assert phased("reads.cram", threads=2) == whole
+
+
+@pytest.mark.parametrize("slices", [1, 3])
+@pytest.mark.parametrize("version", ["3.0", "3.1"])
+def test_containers_of_one_contig_read_only_their_own_part_of_the_reference(
+    whole, monkeypatch, slices, version
+):
+    layout = f"cram,version={version},seqs_per_slice=20,slices_per_container={slices}"
+    to_cram("-O", f"{layout},multi_seq_per_slice=0")
+    expected = content("reads.cram", every_tag=True)
+    to_cram("-O", f"{layout},multi_seq_per_slice=1")
+    stated, runs = [], Decoder.runs
+
+    def note_containers(decoder, parts, header_size):
+        stored = BytesIO(b"".join(parts)[26:])
+        stated.extend(iter(lambda: read_container(stored, "part", True), None))
+        return runs(decoder, parts, header_size)
+
+    monkeypatch.setattr(Decoder, "runs", note_containers)
+    assert content("reads.cram", every_tag=True) == expected
+    with_reads = [container.contig for container in stated if container.records]
+    assert len(with_reads) > 8 and with_reads.count(SEVERAL_CONTIGS) <= 2  # where contigs meet
+    assert phased("reads.cram") == whole
+
+
+def test_numbers_of_a_cram_header_are_read_as_they_were_written():
+    for value in (base + step for base in 2 ** np.arange(31) for step in (-1, 0, 1)):
+        assert Cursor(itf8(int(value))).number() == value
+    assert itf8(0x12345678) == bytes.fromhex("f123456708")
 
 
 def test_a_sam_in_many_parts_gives_what_its_bam_gives(whole, small_parts):

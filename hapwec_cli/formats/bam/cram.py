@@ -13,7 +13,9 @@ from typing import BinaryIO
 import numpy as np
 
 from hapwec_cli.errors import HapwecError
-from hapwec_cli.formats.bam.cram_containers import Container, keep_tags, read_container
+from hapwec_cli.formats.bam.cram_containers import Container, read_container
+from hapwec_cli.formats.bam.cram_ranges import hides_its_range, with_range
+from hapwec_cli.formats.bam.cram_tags import keep_tags
 from hapwec_cli.formats.bam.decoding import Decoder, DecodingError, part_size
 from hapwec_cli.formats.bam.records import USED_TAGS
 from hapwec_cli.formats.bam.stream import Piece, Records, whole_records
@@ -92,8 +94,8 @@ class Cram:
     def read_index(self, path: Path) -> np.ndarray | None:
         """A chunk for each slice and contig, as in a BAM's index. None if it is of no use."""
         with suppress(HapwecError, ValueError, OverflowError):
-            numbers = np.array(b"".join(read_pieces(path, str(path))).split(), np.int64)
-            contigs, starts, lengths, offsets, _, _ = numbers.reshape(-1, _INDEX_COLUMNS).T
+            text = b"".join(read_pieces(path, str(path)))
+            contigs, starts, lengths, offsets, _, _ = _index_columns(text)
             bounds = self._bounds(np.unique(offsets))
             chunks = np.empty(len(offsets), CHUNK)
             chunks["contig"], chunks["low"], chunks["high"] = contigs, starts - 1, starts + lengths
@@ -158,7 +160,7 @@ class Cram:
 
     def _decode(self, containers: list[Container]) -> Iterator[np.ndarray]:
         parts = [self._opening]
-        for head, body, *_ in containers:
+        for head, body, *_ in map(self._with_known_range, containers):
             parts += [head, *keep_tags(body, _USED_TAGS)] if self._drops_tags else [head, body]
         try:
             yield from self._decoder.runs([*parts, self._ending], self.header.size)
@@ -170,5 +172,20 @@ class Cram:
                 ) from error
             raise
 
+    def _with_known_range(self, container: Container) -> Container:
+        if not (self._checksums and hides_its_range(container)):
+            return container
+        index = self._decoder.index([self._opening, container.head, container.body, self._ending])
+        if not index:
+            return container
+        contigs, starts, lengths, _, _, _ = _index_columns(index)
+        start, end = int(starts.min()), int((starts + lengths).max())
+        return with_range(container, int(contigs[0]), start, end - start)
+
     def _checked(self, runs: Iterable[np.ndarray]) -> Iterator[Records]:
         return whole_records(runs, len(self.header.contig_lengths), self._name)
+
+
+def _index_columns(text: bytes) -> np.ndarray:
+    """For each slice and contig: the contig, start, span, container, place in that, and size."""
+    return np.array(text.split(), np.int64).reshape(-1, _INDEX_COLUMNS).T

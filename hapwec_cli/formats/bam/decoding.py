@@ -4,6 +4,7 @@ Each part is a small, whole file, so any thread can have one decoded. The thread
 child process works, so a job has no more children than threads, however many files it reads.
 """
 
+import gzip
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -47,11 +48,8 @@ class Decoder:
 
     def runs(self, parts: Iterable[bytes], header_size: int) -> Iterator[np.ndarray]:
         """The records of the file that `parts` make up, as `whole_records` takes them."""
-        try:
-            child = self._idle.pop()
-        except IndexError:
-            child = _Child(self._children)
-        if cause := child.decode(parts, self._options):
+        child = self._child()
+        if cause := child.run(parts, "view", "--no-PG", "-u", *self._options):
             raise DecodingError(self._name, cause, child.tool.messages())
         end = os.fstat(child.output.fileno()).st_size << OFFSET_BITS
         for run in inflate_range(child.output, self._name, 0, end, HEADROOM):
@@ -59,6 +57,21 @@ class Decoder:
             header_size -= skipped
             yield run[skipped:]
         self._idle.append(child)
+
+    def index(self, parts: Iterable[bytes]) -> bytes | None:
+        """The text of a CRAM's index. None on any fault, which decoding will then name."""
+        child = self._child()
+        if child.run(parts, "index"):
+            return None
+        stored = os.pread(child.output.fileno(), os.fstat(child.output.fileno()).st_size, 0)
+        self._idle.append(child)
+        return gzip.decompress(stored)
+
+    def _child(self) -> "_Child":
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return _Child(self._children)
 
 
 def part_size(usual: int, header: BamHeader) -> int:
@@ -70,8 +83,8 @@ class _Child:
         self._input, self.output = (cleanup.enter_context(_shared_file()) for _ in range(2))
         self.tool = RepeatingTool(cleanup, pass_fds=(self._input.fileno(), self.output.fileno()))
 
-    def decode(self, parts: Iterable[bytes], options: Sequence[str]) -> str | None:
-        """Why it failed, if it did."""
+    def run(self, parts: Iterable[bytes], *command: str) -> str | None:
+        """Why this command of samtools failed on the file that `parts` make up, if it did."""
         try:
             self._input.seek(0)
             self._input.writelines(parts)
@@ -82,7 +95,7 @@ class _Child:
         self.output.seek(0)
         self.output.truncate()
         source, target = (f"/dev/fd/{file.fileno()}" for file in (self._input, self.output))
-        return self.tool.run("samtools", "view", "--no-PG", "-u", *options, "-o", target, source)
+        return self.tool.run("samtools", *command, "-o", target, source)
 
 
 def _shared_file() -> BinaryIO:
