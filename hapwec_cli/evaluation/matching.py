@@ -3,8 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from hapwec_cli.errors import HapwecError
 from hapwec_cli.formats.contig_names import match_contigs, some_names
@@ -15,6 +13,7 @@ from hapwec_cli.formats.vcf.reader import Vcf
 from hapwec_cli.model.changes import SPANNED, pair_changes
 from hapwec_cli.model.loci import contig_of, locus_at
 from hapwec_cli.model.matrix import MAX_PLOIDY
+from hapwec_cli.model.union_find import unite
 
 _NO_SITE = -1
 _CALLS_AT_ONCE = 1 << 16
@@ -128,10 +127,8 @@ def _connect(
     true_rows: np.ndarray, true_count: int, rows: np.ndarray, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The site of each call of the two files, given the pairs of calls that share an allele."""
-    nodes, other_nodes = true_rows, true_count + rows
-    size = true_count + count
-    graph = coo_array((np.ones(len(rows), bool), (nodes, other_nodes)), (size, size))
-    components = connected_components(graph, directed=False)[1]
+    components = np.arange(true_count + count)
+    unite(components, true_rows.astype(np.int64), true_count + rows.astype(np.int64))
     is_site = np.bincount(components) > 1
     sites = np.where(is_site, np.cumsum(is_site, dtype=np.int32) - 1, _NO_SITE)[components]
     return sites[:true_count], sites[true_count:]

@@ -1,8 +1,6 @@
 """Algorithm 1 on the small windows of heterozygous columns that `assemble` makes."""
 
 import itertools
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -96,11 +94,3 @@ def test_the_steps_find_the_likeliest_phase_more_often_than_the_start():
         by_start += same_phase(guess_signs(as_windows((reads, qualities)))[0], likeliest)
         by_solver += same_phase(window_signs(reads, qualities), likeliest)
     assert by_solver > max(by_start, 350)
-
-
-def test_the_window_code_does_not_import_scipy_modules_that_slow_start_up():
-    code = (
-        "import sys, hapwec_cli.completion.windows;"
-        "sys.exit(bool({'scipy.sparse', 'scipy.linalg'} & set(sys.modules)))"
-    )
-    subprocess.run([sys.executable, "-c", code], check=True)

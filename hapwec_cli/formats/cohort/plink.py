@@ -20,7 +20,8 @@ from hapwec_cli.formats.cohort.measurements import SampleTable, joined_names
 from hapwec_cli.formats.cohort.sample_rows import read_numbers
 from hapwec_cli.formats.files.opening import open_input
 from hapwec_cli.formats.files.output import FilePath
-from hapwec_cli.formats.tables.spreadsheets import Sheet, parse_number, text_lines
+from hapwec_cli.formats.files.text import text_lines
+from hapwec_cli.formats.tables.spreadsheets import Sheet, parse_number
 
 _FAM_COLUMNS = ["FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE"]
 _FAMILY, _SAMPLE, _, _, _SEX, _PHENOTYPE = range(6)

@@ -1,13 +1,16 @@
 """Text files, compressed or not, in large pieces."""
 
+import io
 from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 
 from xopen import xopen
 
 from hapwec_cli.errors import HapwecError
 from hapwec_cli.formats.files.bgzf import EOF_BLOCK, corrupt, ends_with, is_bgzf, truncated
-from hapwec_cli.formats.files.opening import open_input
+from hapwec_cli.formats.files.opening import display_name, open_input, rereadable
+from hapwec_cli.formats.files.output import FilePath
 
 PIECE_BYTES = 1 << 21
 MAX_LINE_BYTES = 1 << 28
@@ -45,3 +48,16 @@ def whole_lines(pieces: Iterable[bytes], name: str) -> Iterator[bytes]:
             raise HapwecError(f"{name}: a line is over the limit of 256 MB; is this a text file?")
     if rest := b"".join(unfinished):
         yield rest
+
+
+def text_lines(path: FilePath) -> Iterator[str]:
+    name = display_name(path)
+    with ExitStack() as cleanup:
+        for piece in whole_lines(read_pieces(rereadable(path, cleanup), name), name):
+            try:
+                text = piece.decode("utf-8-sig")
+            except UnicodeDecodeError as error:
+                raise HapwecError(f"{name}: not UTF-8 text; save it as CSV UTF-8") from error
+            if "\0" in text:
+                raise HapwecError(f"{name}: holds binary data; save it as CSV UTF-8")
+            yield from io.StringIO(text, newline=None)

@@ -12,7 +12,7 @@ from hapwec_cli.errors import HapwecError
 from hapwec_cli.formats.contig_names import bare_name
 from hapwec_cli.formats.files.opening import display_name
 from hapwec_cli.formats.files.output import FilePath
-from hapwec_cli.formats.tables.spreadsheets import text_lines
+from hapwec_cli.formats.files.text import text_lines
 
 _POINT = np.dtype([("contig", object), ("position", float), ("centimorgans", float)])
 # The columns of those three: by their number in a file without a header, and by their titles.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from hapwec_cli.errors import HapwecError
 from hapwec_cli.formats.files.opening import display_name
 from hapwec_cli.formats.files.output import FilePath
-from hapwec_cli.formats.tables.spreadsheets import text_lines
+from hapwec_cli.formats.files.text import text_lines
 
 UNKNOWN_SEX, MALE, FEMALE = range(3)
 ROLES = ("father", "mother")

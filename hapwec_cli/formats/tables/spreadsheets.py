@@ -1,12 +1,10 @@
 """Tables as people, spreadsheets, R and PLINK save them: a header, then a row per line."""
 
 import csv
-import io
 import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
 from functools import lru_cache
 from itertools import chain, islice
 from statistics import median_high
@@ -16,9 +14,9 @@ import clevercsv
 import numpy as np
 
 from hapwec_cli.errors import HapwecError
-from hapwec_cli.formats.files.opening import display_name, rereadable
+from hapwec_cli.formats.files.opening import display_name
 from hapwec_cli.formats.files.output import FilePath
-from hapwec_cli.formats.files.text import read_pieces, whole_lines
+from hapwec_cli.formats.files.text import text_lines
 
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", ".", "-", "--", "?", "./.", ".|."}
 LARGEST = 1e15
@@ -28,19 +26,6 @@ _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's #N/A or #DIV/0!
 _FORMULA = re.compile(r"[=+\-@]")
-
-
-def text_lines(path: FilePath) -> Iterator[str]:
-    name = display_name(path)
-    with ExitStack() as cleanup:
-        for piece in whole_lines(read_pieces(rereadable(path, cleanup), name), name):
-            try:
-                text = piece.decode("utf-8-sig")
-            except UnicodeDecodeError as error:
-                raise HapwecError(f"{name}: not UTF-8 text; save it as CSV UTF-8") from error
-            if "\0" in text:
-                raise HapwecError(f"{name}: holds binary data; save it as CSV UTF-8")
-            yield from io.StringIO(text, newline=None)
 
 
 class Sheet:

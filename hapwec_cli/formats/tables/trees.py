@@ -9,7 +9,7 @@ from hapwec_cli.errors import HapwecError
 from hapwec_cli.formats.contig_names import some_names
 from hapwec_cli.formats.files.opening import display_name
 from hapwec_cli.formats.files.output import FilePath
-from hapwec_cli.formats.tables.spreadsheets import text_lines
+from hapwec_cli.formats.files.text import text_lines
 
 # Inner nodes, children before parents, as (children, height). With K traits, node i is K + i.
 Tree = list[tuple[list[int], float]]
