@@ -144,4 +144,4 @@ def _open(
     workers, selection = Workers(threads), replace(selection, regions=texts)
     inputs = open_inputs(several(reads), phased, reference, selection, workers, cleanup)
     cleanup.enter_context(workers)  # last in, so that threads end before their files close
-    return Inquiry(inputs, regions)
+    return Inquiry(inputs)

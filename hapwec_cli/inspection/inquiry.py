@@ -35,7 +35,7 @@ def group_genes(regions: Iterable[Region]) -> dict[tuple[str, str], list[Region]
     for region in regions:
         unnamed = region.name in ("", ".")
         name = f"{region.contig}:{region.start + 1}-{region.end}" if unnamed else region.name
-        genes[region.contig, name].append(region)
+        genes[bare_name(region.contig), name].append(region)
     return genes
 
 
@@ -48,13 +48,13 @@ def _widened(contig: str, start: int, end: int) -> Region:
 
 
 class Inquiry:
-    def __init__(self, inputs: Inputs, regions: Iterable[Region]) -> None:
-        """`inputs` were opened for these regions."""
+    def __init__(self, inputs: Inputs) -> None:
+        """`inputs` were opened for the regions that will be asked about."""
         self._inputs = inputs
         column = choose_sample(inputs.vcf, inputs.samples[0] if len(inputs.samples) == 1 else None)
         files = [file.vcf for file in inputs.store.files]
         (calls,) = read_samples(files, [column])
-        self._catalogue = Catalogue(calls, files, (r.contig for r in regions))
+        self._catalogue = Catalogue(calls, files)
         self._sample = calls.sample
 
     def ask(self, pair: WantedPair) -> tuple[Inspection, Question, Neighbourhood]:

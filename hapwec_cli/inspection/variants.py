@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cache
 from itertools import combinations
 from typing import NamedTuple
 
@@ -38,15 +39,12 @@ class Question(NamedTuple):
 class Catalogue:
     """One sample's heterozygous calls, with the text of their alleles."""
 
-    def __init__(self, calls: Calls, files: Sequence[Vcf], contigs: Iterable[str]) -> None:
-        """`contigs` are those that will be asked for, as the user spells them."""
+    def __init__(self, calls: Calls, files: Sequence[Vcf]) -> None:
         self.calls, self._vcf_name = calls, files[0].name
         self._loci = calls.table["locus"].copy()
-        numbers = {name: number for number, name in enumerate(calls.contigs)}
-        spelling: dict[str, str] = {}
-        for name in set(contigs):  # one at a time, since a list may spell a contig in two ways
-            spelling |= {name: name} if name in numbers else match_contigs([name], numbers)
-        self._numbers = {given: numbers[name] for given, name in spelling.items()}
+        self._numbers = {name: number for number, name in enumerate(calls.contigs)}
+        # One name at a time, since genes, candidates and pairs may each spell a contig their way.
+        self._spelled = cache(lambda given: match_contigs([given], self._numbers).get(given))
         self._texts: dict[int, tuple[str, str]] = {}
         for number, vcf in enumerate(files):
             own = np.flatnonzero(calls.table["file"] == number)
@@ -60,9 +58,10 @@ class Catalogue:
                         )
 
     def rows_in(self, region: Region) -> range:
-        if region.contig not in self._numbers:
+        contig = self._spelled(region.contig)
+        if contig is None:
             return range(0)
-        edges = locus_at(self._numbers[region.contig], np.array([region.start, region.end]))
+        edges = locus_at(self._numbers[contig], np.array([region.start, region.end]))
         return range(*np.searchsorted(self._loci, edges, "right").tolist())
 
     def variants_of(self, row: int) -> list[Variant]:

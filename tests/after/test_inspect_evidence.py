@@ -220,6 +220,18 @@ def test_all_pairs_of_candidates_within_each_gene(child, folder):
     assert asked(candidates="rare.vcf.gz") == [("A", 2000, 3000), ("B", 4000, 5000)]
 
 
+@pytest.mark.parametrize("in_genes", [("chr1", "chr1"), ("1", "1"), ("1", "chr1")])
+@pytest.mark.parametrize("in_candidates", [("chr1", "chr1"), ("1", "1"), ("CHR1", "1")])
+def test_genes_and_candidates_may_each_spell_a_contig_their_way(
+    child, folder, in_genes, in_candidates
+):
+    child.write(folder)
+    (folder / "genes.bed").write_text("{}\t999\t2000\tA\n{}\t2500\t3000\tA\n".format(*in_genes))
+    candidates = "{}:1000 {}:3000".format(*in_candidates).split()
+    (answer,) = inspect_pairs("reads.bam", "calls.vcf", genes="genes.bed", candidates=candidates)
+    assert answer.first.startswith("chr1:1000") and answer.second.startswith("chr1:3000")
+
+
 def test_bad_batches_are_refused(child, folder):
     child.write(folder)
     (folder / "pairs").write_text("chr1:1000 chr1:2000\nchr1:1000\n")

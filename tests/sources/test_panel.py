@@ -162,7 +162,7 @@ def test_maps_of_every_form_give_the_same_and_a_hotspot_parts_blocks(clan, popul
     flat = clan.run(panel=population.write())["child"].values("PS")
     outputs = []
     for header, line in [
-        ("pos\tchr\tcM\n", "{0}\t1\t{1}\n"),
+        ("# Made from GRCh38\npos\tchr\tcM\n", "{0}\t1\t{1}\n"),
         ("", '"chr1" "." {1} {0}\r\n'),
         ("chr position COMBINED_rate(cM/Mb) Genetic_Map(cM)\n", "1 {0} 0.5 {1}\n"),
     ]:

@@ -19,6 +19,7 @@ _POINT = np.dtype([("contig", object), ("position", float), ("centimorgans", flo
 _UNTITLED: dict[int, tuple[int, ...]] = {4: (0, 3, 2), 3: (1, 0, 2)}
 _TITLES = ("chr", r"pos|bp", r"(?<!\w)cm(?!/)|genetic")
 _LINES_AT_ONCE = 100_000
+_COMMENTS = ("##", "# ")  # but "#chr" starts a header
 _PLINK_X = "23"
 _FORMS = "expected PLINK's chr, id, cM, position, or SHAPEIT's pos, chr, cM"
 
@@ -55,7 +56,7 @@ def read_maps(paths: Sequence[FilePath]) -> dict[str, MapPoints]:
 
 def _read_points(path: FilePath, name: str) -> Iterator[np.ndarray]:
     lines: Iterator[str]
-    lines = (line for line in text_lines(path) if line.strip() and not line.startswith("##"))
+    lines = (line for line in text_lines(path) if line.strip() and not line.startswith(_COMMENTS))
     first = next(lines, "").split()
     if any(field.lstrip('"-')[:1].isdigit() for field in first):
         columns = _UNTITLED.get(len(first), ())
