@@ -51,7 +51,7 @@ class Decoder:
         child = self._child()
         if cause := child.run(parts, "view", "--no-PG", "-u", *self._options):
             raise DecodingError(self._name, cause, child.tool.messages())
-        end = os.fstat(child.output.fileno()).st_size << OFFSET_BITS
+        end = child.output_size() << OFFSET_BITS
         for run in inflate_range(child.output, self._name, 0, end, HEADROOM):
             skipped = min(header_size, len(run) - HEADROOM)
             header_size -= skipped
@@ -63,7 +63,7 @@ class Decoder:
         child = self._child()
         if child.run(parts, "index"):
             return None
-        stored = os.pread(child.output.fileno(), os.fstat(child.output.fileno()).st_size, 0)
+        stored = os.pread(child.output.fileno(), child.output_size(), 0)
         self._idle.append(child)
         return gzip.decompress(stored)
 
@@ -81,7 +81,7 @@ def part_size(usual: int, header: BamHeader) -> int:
 class _Child:
     def __init__(self, cleanup: ExitStack) -> None:
         self._input, self.output = (cleanup.enter_context(_shared_file()) for _ in range(2))
-        self.tool = RepeatingTool(cleanup, pass_fds=(self._input.fileno(), self.output.fileno()))
+        self.tool = RepeatingTool(cleanup, stdout=self.output, pass_fds=[self._input.fileno()])
 
     def run(self, parts: Iterable[bytes], *command: str) -> str | None:
         """Why this command of samtools failed on the file that `parts` make up, if it did."""
@@ -92,10 +92,13 @@ class _Child:
             self._input.seek(0)
         except OSError as error:
             raise scratch_full(error) from error
-        self.output.seek(0)
-        self.output.truncate()
-        source, target = (f"/dev/fd/{file.fileno()}" for file in (self._input, self.output))
-        return self.tool.run("samtools", *command, "-o", target, source)
+        # The last output is written over. Giving its memory back would cost a tenth of decoding.
+        os.lseek(self.output.fileno(), 0, os.SEEK_SET)
+        return self.tool.run("samtools", *command, "-o", "-", f"/dev/fd/{self._input.fileno()}")
+
+    def output_size(self) -> int:
+        """The child shares this place in the file."""
+        return os.lseek(self.output.fileno(), 0, os.SEEK_CUR)
 
 
 def _shared_file() -> BinaryIO:

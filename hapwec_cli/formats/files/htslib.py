@@ -7,11 +7,12 @@ leaves on its standard error the real cause that pysam's exceptions lack.
 import json
 import os
 import re
+import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from typing import IO, Any, cast
+from typing import Any
 
 from hapwec_cli.formats.files.opening import scratch_folder
 
@@ -31,8 +32,9 @@ if sys.argv[1:]:
 else:
     for line in sys.stdin:
         os.ftruncate(2, 0)
+        os.dup2(output, 1)
         run(*json.loads(line))
-        os.write(output, b"\\n")
+        os.write(0, b"\\n")
 """
 # glibc then keeps htslib's large buffers, which it would give back and fault in for each slice.
 _KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(128 << 20)}
@@ -86,12 +88,16 @@ class RepeatingTool(Tool):
     """A child that runs one command after another, until one fails."""
 
     def __init__(self, cleanup: ExitStack, **options: Any) -> None:
-        super().__init__(cleanup, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options)
+        # Requests and replies share the child's standard input, which leaves its output free.
+        self._channel, theirs = socket.socketpair()
+        cleanup.enter_context(self._channel)
+        with theirs:
+            super().__init__(cleanup, stdin=theirs, **options)
 
     def run(self, *arguments: str) -> str | None:
         """Why it failed, if it did."""
-        requests, replies = cast(tuple[IO[bytes], ...], (self.process.stdin, self.process.stdout))
-        with suppress(BrokenPipeError):
-            requests.write(f"{json.dumps(arguments)}\n".encode())
-            requests.flush()
-        return None if replies.readline() else self.failure() or "the decoder stopped"
+        with suppress(ConnectionError):
+            self._channel.sendall(f"{json.dumps(arguments)}\n".encode())
+            if self._channel.recv(1):
+                return None
+        return self.failure() or "the decoder stopped"
