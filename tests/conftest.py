@@ -1,6 +1,11 @@
+import os
+
 import pytest
 
 pytest.register_assert_rewrite("running", "toy")
+# Commands are to run as a user's do: with buffered output, and from bytecode.
+for setting in "PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE":
+    os.environ.pop(setting, None)
 
 
 @pytest.fixture

@@ -63,7 +63,6 @@ def main() -> NoReturn:
     except HapwecError as error:
         _fail(str(error), BAD_INPUT)
     except OSError as error:
-        _drop_standard_output()
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), BAD_INPUT)
     except MemoryError:
         _fail("out of memory; give the job more, or a smaller part of the input", BAD_INPUT)
@@ -93,5 +92,6 @@ def _drop_standard_output() -> None:
 
 
 def _fail(message: str, status: int) -> NoReturn:
+    _drop_standard_output()
     click.echo(f"hapwec: error: {' '.join(message.splitlines())}", err=True)
     sys.exit(status)
