@@ -82,10 +82,9 @@ def _assemble(name: str, case: Case, **more: Any) -> Feature:
 
 def _features(sets: Path, folder: Path) -> Iterator[Feature]:
     def each(*names: str) -> Iterator[tuple[Case, Path]]:
-        """The technology is only for peers, and none runs here."""
         for name in names:
             if (sets / name).exists():
-                yield find_cases(f"{sets / name}:hifi")[-1], sets / name
+                yield find_cases(str(sets / name))[-1], sets / name
 
     for case, _ in each("hifi8"):
         yield from _ways_in(case, sets / "converted" / case.name)
@@ -96,7 +95,7 @@ def _features(sets: Path, folder: Path) -> Iterator[Feature]:
         yield _assemble("--hic", case, hic=True)
     for case, own in each("structural-hifi"):
         yield _assemble("--also, structural", case, also=[(own / "sv.vcf", "sv.vcf")])
-    for case, own in each("long"):
+    for case, own in each("person-hifi"):
         yield _assemble("--panel", case, panel=[own / "panel.vcf.gz"], map=[own / "map.txt"])
     if (trio := sets / "trio").exists():
         files = {"reads": sorted(trio.glob("*.bam")), "variants": trio / "variants.vcf.gz"}
